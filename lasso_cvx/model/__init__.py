@@ -1,0 +1,1 @@
+"""Validated data, the terms of a problem, and the problem itself."""

@@ -1,0 +1,108 @@
+"""Constraints on the coefficients, always in the units of X."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.arrays import Names, Vector, as_floats, is_pandas, matching_matrix, per_column
+from lasso_cvx.model.terms import Function, Rows, Terms
+
+__all__ = ["Bounds", "Linear"]
+
+
+class Constraint:
+    """A convex set that the coefficients must lie in."""
+
+    def terms(self, p: int, names: Names) -> Terms:
+        """The constraint in the common form."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+
+def _interval(lower: Any, upper: Any, size: int, read: Callable[[Any, str], Vector]) -> tuple[Vector, Vector]:
+    def side(given: Any, default: float, what: str) -> Vector:
+        given = default if given is None else given
+        return read(np.full(size, given) if np.ndim(given) == 0 else given, what)
+
+    low, high = side(lower, -np.inf, "the lower bound"), side(upper, np.inf, "the upper bound")
+    empty = ~(low <= high) | (low == np.inf) | (high == -np.inf)
+    if empty.any():
+        k = empty.argmax()
+        raise InputError(
+            f"the constraints cannot hold: entry {k} must lie between {low[k]:g} and {high[k]:g}. "
+            "Pass lower <= upper."
+        )
+    return low, high
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bounds(Constraint):
+    """lower <= b <= upper. Each side is a number, a value per column, or None for no bound."""
+
+    lower: Any = None
+    upper: Any = None
+
+    def terms(self, p: int, names: Names) -> Terms:
+        box = _interval(self.lower, self.upper, p, lambda values, what: per_column(values, p, names, what))
+        return Terms(np.zeros(p), box=box)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Linear(Constraint):
+    """lower <= A b <= upper, with an equality where the two are equal. A may be a single row."""
+
+    A: Any
+    lower: Any = None
+    upper: Any = None
+
+    def terms(self, p: int, names: Names) -> Terms:
+        if self.lower is None and self.upper is None:
+            raise InputError("this linear constraint bounds nothing. Pass lower=, upper= or both.")
+        A = self.A if sp.issparse(self.A) or is_pandas(self.A) else as_floats(self.A, "A")
+        if A.ndim == 1:
+            A = per_column(A, p, names, "A")[None]
+        matrix = sp.csr_array(matching_matrix(A, p, names, "A"))
+        count = matrix.shape[0]
+
+        def read(values: Any, what: str) -> Vector:
+            vector = as_floats(values, what).ravel()
+            if len(vector) != count:
+                raise InputError(f"{what} has {len(vector)} values, but A has {count} rows. Pass one per row.")
+            return vector
+
+        lower, upper = _interval(self.lower, self.upper, count, read)
+        return Terms(np.zeros(p), rows=Rows(matrix, lower, upper, np.full(count, np.inf)))
+
+
+@dataclass(frozen=True, repr=False)
+class FunctionConstraint(Constraint):
+    """A user's function of b that returns a CVXPY constraint, or a list of them."""
+
+    function: Callable[[cp.Expression], Any]
+
+    def terms(self, p: int, names: Names) -> Terms:
+        return Terms(np.zeros(p), restrictions=(Function(self.function, np.ones(p)),))
+
+    def __repr__(self) -> str:
+        return getattr(self.function, "__name__", repr(self.function))
+
+
+def as_constraints(constraints: Any) -> tuple[Constraint, ...]:
+    """Constraints, from one or several constraints or functions of a CVXPY expression."""
+    if constraints is None:
+        return ()
+    given = constraints if isinstance(constraints, list | tuple) else [constraints]
+    for item in given:
+        if not isinstance(item, Constraint) and (isinstance(item, type) or not callable(item)):
+            raise InputError(
+                f"{item!r} is not a constraint. Pass lc.constraints.Bounds(...), lc.constraints.Linear(...) "
+                "or a function such as lambda b: cp.sum(b) == 0."
+            )
+    return tuple(item if isinstance(item, Constraint) else FunctionConstraint(item) for item in given)

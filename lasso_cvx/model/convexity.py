@@ -1,0 +1,60 @@
+"""Checks that users' own terms are convex and of the right shape."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import cvxpy as cp
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.constraints import FunctionConstraint
+from lasso_cvx.model.penalties import FunctionPenalty
+
+if TYPE_CHECKING:
+    from lasso_cvx.model.problem import Problem
+
+_REMEDY = "Write it with CVXPY's atoms so that it follows the DCP rules."
+
+
+def check_user_terms(problem: Problem) -> None:
+    """Call each of the user's functions once on a variable, and refuse what it returns if that is unfit."""
+    n, p = problem.shape
+    b = cp.Variable(p, name="b")
+    if not problem.loss.numeric:
+        name = f"the loss {problem.loss!r}"
+        losses = _convex(name, lambda: problem.loss.expression(cp.Variable(n, name="eta"), problem.y))
+        if losses.shape not in ((), (n,)):
+            raise InputError(f"{name} has shape {losses.shape}. Return one value per row, or a scalar.")
+        if losses.shape == () and problem.sample_weight is not None:
+            raise InputError(f"{name} is a scalar, so sample weights cannot apply. Return one value per row.")
+    for _, penalty in problem.penalty._summands():
+        if isinstance(penalty, FunctionPenalty):
+            name = f"the penalty {penalty!r}"
+            if not _convex(name, penalty.function, b).is_scalar():
+                raise InputError(f"{name} is not a scalar. Add its entries up with cp.sum.")
+    for k, constraint in enumerate(problem.constraints):
+        if isinstance(constraint, FunctionConstraint):
+            name = f"constraint {k} ({constraint!r})"
+            made = _called(name, constraint.function, b)
+            for item in made if isinstance(made, list | tuple) else [made]:
+                if not isinstance(item, cp.constraints.constraint.Constraint):
+                    raise InputError(f"{name} gave a {type(item).__name__}. Return CVXPY constraints.")
+                if not item.is_dcp():
+                    raise InputError(f"{name} is not convex. {_REMEDY}")
+
+
+def _called(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except Exception as error:
+        raise InputError(f"{name} failed on a CVXPY variable ({error}). {_REMEDY}") from error
+
+
+def _convex(name: str, function: Callable[..., Any], *arguments: Any) -> cp.Expression:
+    expression = _called(name, function, *arguments)
+    if not isinstance(expression, cp.Expression):
+        raise InputError(f"{name} gave a {type(expression).__name__}, not a CVXPY expression. {_REMEDY}")
+    if not expression.is_convex():
+        raise InputError(f"{name} is not convex. {_REMEDY}")
+    return expression

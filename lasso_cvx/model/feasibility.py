@@ -1,0 +1,34 @@
+"""Whether bounds and linear constraints can hold together."""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.terms import Terms
+
+
+def feasible_point(terms: Terms) -> Vector:
+    """A point with few non-zeros that meets the box and the constrained rows."""
+    lower, upper = terms.bounds
+    x = np.clip(0.0, lower, upper)
+    miss = float(terms.violation(x))
+    if miss == 0:
+        return x
+    if terms.rows is not None and (lower <= upper).all():
+        # The smallest move from x, as a linear program in units of the miss, with a part for each sign.
+        hard = terms.rows.hard
+        A = terms.rows.matrix[hard]
+        low, high = ((side[hard] - A @ x) / miss for side in (terms.rows.lower, terms.rows.upper))
+        move = milp(
+            np.ones(2 * len(x)),
+            constraints=LinearConstraint(sp.hstack([A, -A]), low, high),
+            bounds=Bounds(0, np.append(upper - x, x - lower) / miss),
+        ).x
+        if move is not None:
+            return x + miss * (move[: len(x)] - move[len(x) :])
+    raise InputError(
+        "the constraints cannot hold together: no coefficients meet all bounds and linear constraints "
+        "(excluded columns are held at 0, and the garotte keeps its pilot's signs). Relax or drop one."
+    )

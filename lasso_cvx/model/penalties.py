@@ -1,0 +1,282 @@
+"""Penalties. Each writes itself once as `Terms`; add them with + and weight them with *."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.arrays import (
+    Names,
+    Vector,
+    as_floats,
+    as_number,
+    flattened,
+    matching_matrix,
+    series_order,
+)
+from lasso_cvx.model.curves import Entrywise, Norms, Power
+from lasso_cvx.model.terms import Function, Rows, Terms
+
+__all__ = [
+    "L1",
+    "Adaptive",
+    "Bridge",
+    "ElasticNet",
+    "Fused",
+    "Garotte",
+    "Generalized",
+    "Group",
+    "Penalty",
+    "Separable",
+]
+
+
+class Columns(NamedTuple):
+    """What a penalty may know about X: finite penalty weights, names, and how to get a pilot fit."""
+
+    weights: Vector
+    names: Names
+    pilot: Callable[[Any], Vector]
+
+
+class Penalty:
+    """A function of the coefficients that the strength multiplies, or the budget bounds."""
+
+    __array_ufunc__ = None  # so that a NumPy number times a penalty reaches __rmul__
+
+    def terms(self, columns: Columns) -> Terms:
+        """The penalty in the common form."""
+        raise NotImplementedError
+
+    def __add__(self, other: Any) -> Sum:
+        return Sum(self._summands() + as_penalty(other)._summands())
+
+    def __radd__(self, other: Any) -> Sum:
+        return as_penalty(other) + self
+
+    def __mul__(self, weight: float) -> Sum:
+        weight = as_number(weight, "a penalty's multiplier")
+        return Sum(tuple((weight * factor, penalty) for factor, penalty in self._summands()))
+
+    __rmul__ = __mul__
+
+    def _summands(self) -> tuple[tuple[float, Penalty], ...]:
+        return ((1.0, self),)
+
+
+@dataclass(frozen=True)
+class L1(Penalty):
+    """sum_j w_j |b_j|."""
+
+    def terms(self, columns: Columns) -> Terms:
+        return Terms(columns.weights)
+
+
+@dataclass(frozen=True)
+class ElasticNet(Penalty):
+    """sum_j w_j (l1_ratio * |b_j| + (1 - l1_ratio) * b_j^2 / 2), as in scikit-learn."""
+
+    l1_ratio: float = 0.5
+
+    def __post_init__(self) -> None:
+        if as_number(self.l1_ratio, "l1_ratio") > 1:
+            raise InputError(f"l1_ratio is {self.l1_ratio}. Pass a number from 0 (ridge) to 1 (lasso).")
+
+    def terms(self, columns: Columns) -> Terms:
+        ridge = (1 - self.l1_ratio) * columns.weights if self.l1_ratio < 1 else None
+        return Terms(self.l1_ratio * columns.weights, ridge)
+
+
+@dataclass(frozen=True)
+class Bridge(Penalty):
+    """sum_j w_j |b_j|^q, for q > 0. It is convex for q >= 1."""
+
+    q: float
+
+    def __post_init__(self) -> None:
+        as_number(self.q, "the bridge exponent q", positive=True)
+
+    def terms(self, columns: Columns) -> Terms:
+        w = columns.weights
+        if self.q == 1:
+            return Terms(w)
+        if self.q == 2:
+            return Terms(0 * w, ridge=2 * w)
+        return Terms(0 * w, curve=Power(w ** (1 / self.q), float(self.q)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Group(Penalty):
+    """The sum over groups of weight_g * |w * b|_2, with a label for each column.
+
+    `weights` maps each label to its weight, or lists the weights in sorted order of the labels. By
+    default a group weighs the square root of its size.
+    """
+
+    groups: Any
+    weights: Any = None
+
+    def terms(self, columns: Columns) -> Terms:
+        p = len(columns.weights)
+        try:
+            labels = flattened(np.asarray(self.groups), p, "groups", "column")
+            labels, group = np.unique(labels[series_order(self.groups, columns.names, "groups")], return_inverse=True)
+        except InputError:
+            raise
+        except (TypeError, ValueError):
+            raise InputError("groups must hold one label per column, all numbers or all text.") from None
+        weights = np.sqrt(np.bincount(group)) if self.weights is None else self._given_weights(labels)
+        return Terms(np.zeros(p), curve=Norms(columns.weights * weights[group], group))
+
+    def _given_weights(self, labels: Any) -> Vector:
+        given = self.weights
+        if isinstance(given, Mapping) or hasattr(given, "loc"):
+            given = [given.get(label, np.nan) for label in labels]
+        weights = as_floats(given, "the groups' weights")
+        if weights.shape != labels.shape or not (np.isfinite(weights) & (weights >= 0)).all():
+            raise InputError(f"there are {len(labels)} groups. Pass a finite weight >= 0 for each of them.")
+        return weights
+
+    def __repr__(self) -> str:
+        return "Group()"
+
+
+def _absolute_rows(D: Any, columns: Columns) -> Terms:
+    matrix = sp.csr_array(sp.csr_array(D) @ sp.diags_array(columns.weights))
+    zeros = np.zeros(matrix.shape[0])
+    return Terms(0 * columns.weights, rows=Rows(matrix, zeros, zeros, zeros + 1) if len(zeros) else None)
+
+
+@dataclass(frozen=True)
+class Fused(Penalty):
+    """The sum of the absolute differences between neighbouring entries of w * b."""
+
+    def terms(self, columns: Columns) -> Terms:
+        identity = sp.eye_array(len(columns.weights), format="csr")
+        return _absolute_rows(identity[1:] - identity[:-1], columns)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Generalized(Penalty):
+    """|D (w * b)|_1, for a dense or sparse matrix D with a column for each column of X."""
+
+    D: Any
+
+    def terms(self, columns: Columns) -> Terms:
+        return _absolute_rows(matching_matrix(self.D, len(columns.weights), columns.names, "D"), columns)
+
+    def __repr__(self) -> str:
+        return "Generalized()"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Adaptive(Penalty):
+    """sum_j w_j |b_j| / |pilot_j|^gamma. The pilot is "ols", "ridge" or coefficients; a zero excludes."""
+
+    pilot: Any = "ols"
+    gamma: float = 1.0
+
+    def __post_init__(self) -> None:
+        as_number(self.gamma, "gamma", positive=True)
+
+    def terms(self, columns: Columns) -> Terms:
+        size = np.abs(columns.pilot(self.pilot)) ** self.gamma
+        return Terms(columns.weights / np.where(size > 0, size, np.inf)).pinned(size == 0)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(pilot={repr(self.pilot) if isinstance(self.pilot, str) else '...'})"
+
+
+class Garotte(Adaptive):
+    """sum_j w_j c_j, where b_j = c_j * pilot_j and c >= 0: an adaptive lasso that keeps the pilot's signs."""
+
+    def __init__(self, pilot: Any = "ols") -> None:
+        super().__init__(pilot)
+
+    def terms(self, columns: Columns) -> Terms:
+        pilot = columns.pilot(self.pilot)
+        signs = np.where(pilot < 0, -np.inf, 0), np.where(pilot > 0, np.inf, 0)
+        return super().terms(columns) + Terms(0 * pilot, box=signs)
+
+
+class Separable(Penalty):
+    """Base of a user's penalty sum_j w_j f(b_j), where f is convex, and f(0) = 0 is its least value.
+
+    All four methods work entry by entry. With them the penalty gets working sets, the active-set solver
+    and a duality gap computed in NumPy.
+    """
+
+    def expression(self, b: cp.Expression) -> cp.Expression:
+        """f of each entry, in CVXPY."""
+        raise NotImplementedError
+
+    def value(self, b: Vector) -> Vector:
+        """f of each entry."""
+        raise NotImplementedError
+
+    def prox(self, v: Vector, step: Vector) -> Vector:
+        """The z that minimises step * f(z) + (z - v)^2 / 2."""
+        raise NotImplementedError
+
+    def conjugate(self, u: Vector) -> Vector:
+        """sup over b of u * b - f(b); inf where that is unbounded."""
+        raise NotImplementedError
+
+    def terms(self, columns: Columns) -> Terms:
+        w = columns.weights
+        if any(getattr(type(self), name) is getattr(Separable, name) for name in ("value", "prox", "conjugate")):
+            return Terms(0 * w, functions=(Function(lambda b: w @ self.expression(b), np.ones_like(w)),))
+        return Terms(0 * w, curve=Entrywise(self, w, np.ones_like(w)))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+
+@dataclass(frozen=True, repr=False)
+class FunctionPenalty(Penalty):
+    """A user's function of w * b that returns a CVXPY scalar."""
+
+    function: Callable[[cp.Expression], cp.Expression]
+
+    def terms(self, columns: Columns) -> Terms:
+        return Terms(0 * columns.weights, functions=(Function(self.function, columns.weights),))
+
+    def __repr__(self) -> str:
+        return getattr(self.function, "__name__", repr(self.function))
+
+
+@dataclass(frozen=True, repr=False)
+class Sum(Penalty):
+    """A weighted sum of penalties."""
+
+    summands: tuple[tuple[float, Penalty], ...]
+
+    def terms(self, columns: Columns) -> Terms:
+        parts = [penalty.terms(columns).times(weight) for weight, penalty in self.summands if weight > 0]
+        if len(parts) > 1 and not all(part.convex for part in parts):
+            raise InputError("a bridge penalty with q < 1 cannot be added to another. Use it alone.")
+        return sum(parts, Terms(0 * columns.weights))
+
+    def _summands(self) -> tuple[tuple[float, Penalty], ...]:
+        return self.summands
+
+    def __repr__(self) -> str:
+        return " + ".join(f"{weight:g} * {term!r}".removeprefix("1 * ") for weight, term in self.summands)
+
+
+def as_penalty(penalty: Any) -> Penalty:
+    """A penalty, from a penalty or a function of a CVXPY expression."""
+    if isinstance(penalty, Penalty):
+        return penalty
+    if isinstance(penalty, type) or not callable(penalty):
+        raise InputError(
+            f"{penalty!r} is not a penalty. Pass one such as lc.penalties.L1(), with the brackets, "
+            "or a function of a CVXPY expression."
+        )
+    return FunctionPenalty(penalty)

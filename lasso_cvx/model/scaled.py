@@ -1,0 +1,197 @@
+"""A problem after the change of variables that makes its columns and response of order one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.linalg as la
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model import pilots
+from lasso_cvx.model.arrays import Vector, column_label, per_column, require_finite
+from lasso_cvx.model.design import Conditioned, Design, condition
+from lasso_cvx.model.losses import Loss, Response, Squared
+from lasso_cvx.model.penalties import Columns
+from lasso_cvx.model.terms import Terms
+
+if TYPE_CHECKING:
+    from lasso_cvx.model.problem import Problem
+
+PilotFit = Callable[["Problem", str], Vector]
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """Minimise w'loss(x0 + Z x, y) + (lam / unit) * terms(x), where the user's b is factor * x.
+
+    The weights w are positive and sum to 1: rows of weight zero are dropped. Objectives are the user's
+    divided by `unit`; the penalty, and so a budget, keeps the user's value.
+    """
+
+    problem: Problem
+    design: Design
+    loss: Loss
+    y: Vector
+    w: Vector
+    intercept: bool
+    terms: Terms
+    columns: Conditioned
+    response: Response
+    user_terms: Terms  # the same terms as functions of b
+    pilot: Vector | None  # in the units of X
+    gram_error: float = 0.0  # relative error of the Gram matrix that stands in for the rows, if one does
+
+    @classmethod
+    def of(cls, problem: Problem, fit_pilot: PilotFit | None = None) -> Scaled:
+        """Condition a problem. `fit_pilot` gives the named pilot for a loss other than squared."""
+        X, y, weights = problem.X, problem.y, problem.sample_weight
+        require_finite(y, None, "y")
+        if weights is not None and not weights.all():
+            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        w = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
+        problem.loss.check(y, problem.fit_intercept)
+        columns = condition(X, w, problem.fit_intercept, problem.names)
+        response = problem.loss.normalise(y, w, problem.fit_intercept)
+        p, factor = X.shape[1], response.scale / columns.scale
+        given = np.ones(p) if problem.penalty_weights is None else problem.penalty_weights
+        excluded = np.isinf(given)
+        sd = _standard_deviations(problem, columns) if problem.standardize else None
+        pilot = None
+
+        def pilot_for(choice: Any) -> Vector:
+            nonlocal pilot
+            if pilot is None and not isinstance(choice, str):
+                pilot = per_column(choice, p, problem.names, "the pilot")
+                require_finite(pilot, None, "the pilot")
+            elif pilot is None and choice not in ("ols", "ridge"):
+                raise InputError(f'the pilot is {choice!r}. Pass "ols", "ridge" or a coefficient per column.')
+            elif pilot is None and fit_pilot and not isinstance(problem.loss, Squared):
+                pilot = fit_pilot(problem, choice)
+            elif pilot is None:
+                # Whole-number weights count repeated rows; others say nothing about the sample size.
+                count = len(y) if weights is None or (weights % 1).any() else weights.sum()
+                pilot = factor * _squared_pilot(choice, columns, excluded, response.y, w, count)
+            return pilot if sd is None else pilot * sd
+
+        terms = problem.penalty.terms(Columns(np.where(excluded, 1, given), problem.names, pilot_for))
+        terms = (terms if sd is None else terms.scaled(sd)).pinned(excluded)
+        for constraint in problem.constraints:
+            terms += constraint.terms(p, problem.names)
+        scaled = terms.scaled(factor)
+        return cls(
+            problem, columns.design, response.loss, response.y, w, problem.fit_intercept, scaled,
+            columns, response, terms, pilot,
+        )  # fmt: skip
+
+    @property
+    def unit(self) -> float:
+        """The user's objective, and lam, per unit of the scaled ones."""
+        return self.response.unit
+
+    @cached_property
+    def factor(self) -> Vector:
+        return self.response.scale / self.columns.scale
+
+    @cached_property
+    def numeric(self) -> bool:
+        """Whether every term has its numeric methods."""
+        return self.terms.numeric and self.loss.numeric
+
+    @cached_property
+    def quadratic(self) -> bool:
+        return type(self.loss) is Squared
+
+    @cached_property
+    def null_intercept(self) -> float:
+        """The x0 of the model with no columns."""
+        return self.loss.best_constant(self.y, self.w) if self.intercept else 0.0
+
+    @cached_property
+    def null_objective(self) -> float:
+        return float(self.w @ self.loss.value(np.full_like(self.y, self.null_intercept), self.y))
+
+    @cached_property
+    def null_pull(self) -> Vector:
+        """Minus the loss's gradient in x at the model with no columns."""
+        slope = self.loss.derivative(np.full_like(self.y, self.null_intercept), self.y)
+        return self.design.transposed(-self.w * slope)
+
+    def size(self, objective: Any) -> Any:
+        """What a gap is relative to. The last floor serves a y that the null model fits exactly."""
+        return np.maximum(objective, max(1e-6 * self.null_objective, 1e-20))
+
+    def with_terms(self, terms: Terms) -> Scaled:
+        """The same data under other terms of x."""
+        return replace(self, terms=terms)
+
+    def compressed(self) -> Scaled:
+        """For squared loss, p + 1 rows with the same Gram matrix, if that is well enough conditioned."""
+        p = self.design.shape[1]
+        gram = np.zeros((p + 1, p + 1))
+        gram[:p, :p] = self.design.gram(self.w)
+        gram[:p, p], gram[p, p] = self.null_pull, 2 * self.null_objective
+        dead = np.flatnonzero(self.columns.dead)
+        gram[dead, dead] = 1
+        factor, info = la.lapack.dpotrf(gram)
+        if info != 0 or factor.diagonal().min() < 1e-3:
+            return self
+        factor[dead, dead] = 0
+        factor *= np.sqrt(p + 1)
+        design, w = Design(factor[:, :p]), np.full(p + 1, 1 / (p + 1))
+        return replace(self, design=design, y=factor[:, p], w=w, intercept=False, gram_error=1e-15)
+
+    def to_user(self, x: Vector, x0: Any) -> tuple[Vector, Any]:
+        """Coefficients and intercept in the units of X. Bounds and ties that hold in x hold exactly."""
+        coef = x * self.factor
+        if self.user_terms.couples:
+            for point, b in zip(np.atleast_2d(x), np.atleast_2d(coef)):
+                self._tie(point, b)
+        if self.user_terms.box is not None:
+            for side, user_side in zip(self.terms.bounds, self.user_terms.box):
+                np.copyto(coef, user_side, where=(x == side) & (x != 0))
+        coef += 0.0  # no negative zeros
+        return coef, self.response.shift + self.response.scale * x0 - coef @ self.columns.centre
+
+    def from_user(self, coef: Vector, intercept: float) -> tuple[Vector, float]:
+        """The inverse of `to_user`."""
+        x0 = (intercept + coef @ self.columns.centre - self.response.shift) / self.response.scale
+        return coef / self.factor, float(x0)
+
+    def _tie(self, x: Vector, b: Vector) -> None:
+        """Give neighbours that differ only by rounding one value: that of the one nearest to zero."""
+        rows = self.user_terms.rows
+        assert rows is not None and self.terms.rows is not None
+        starts, entries = rows.matrix.indptr[:-1], rows.matrix.data
+        pairs = np.flatnonzero((np.diff(rows.matrix.indptr) == 2) & ~rows.hard)
+        level = np.abs(self.terms.rows.matrix @ x) <= 1e-13 * (self.terms.rows.magnitude @ np.abs(x))
+        first = starts[pairs[level[pairs] & (entries[starts[pairs]] == -entries[starts[pairs] + 1])]]
+        ends = rows.matrix.indices[first], rows.matrix.indices[first + 1]
+        count, part = connected_components(sp.coo_array((np.ones(len(first)), ends), (len(b),) * 2), False)
+        order, chosen = np.argsort(-np.abs(b)), np.zeros(count)
+        chosen[part[order]] = b[order]
+        b[:] = chosen[part]
+
+
+def _standard_deviations(problem: Problem, columns: Conditioned) -> Vector:
+    constant = (columns.sd == 0) & ~columns.dead
+    if constant.any():
+        raise InputError(
+            f"column {column_label(problem.names, constant.argmax())} is constant, so standardize=True cannot "
+            "scale it. Drop it and pass fit_intercept=True, or pass standardize=False."
+        )
+    return np.where(columns.sd > 0, columns.sd, 1.0)
+
+
+def _squared_pilot(choice: str, columns: Conditioned, excluded: Any, y: Vector, w: Vector, count: float) -> Vector:
+    x = np.zeros(len(excluded))
+    live = np.flatnonzero(~(columns.dead | excluded))
+    if len(live):
+        design = columns.design if len(live) == len(x) else columns.design.take(live)
+        x[live] = pilots.least_squares(design, y, w) if choice == "ols" else pilots.ridge(design, y, w, count)
+    return x

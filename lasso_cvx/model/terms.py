@@ -1,0 +1,259 @@
+"""The one form that every penalty and constraint is written in, and that every layer reads.
+
+    penalty(x) = kink'|x| + ridge'x^2 / 2 + curve(x) + sum_k cost_k |row_k'x| + users' functions
+
+subject to lower <= x <= upper, to bounds on the rows whose cost is infinite, and to users' constraints.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector
+from lasso_cvx.model.curves import Curve, Power
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Linear functions of x. Each costs `cost` per unit outside [lower, upper]; inf makes it a constraint."""
+
+    matrix: sp.csr_array
+    lower: Vector
+    upper: Vector
+    cost: Vector
+
+    @cached_property
+    def hard(self) -> Mask:
+        return np.isinf(self.cost)
+
+    @cached_property
+    def transpose(self) -> sp.csr_array:
+        return sp.csr_array(self.matrix.T)
+
+    @cached_property
+    def magnitude(self) -> sp.csr_array:
+        return abs(self.matrix)
+
+    def outside(self, x: Vector) -> Vector:
+        """How far each row is from its interval, beyond the rounding error of computing it."""
+        values = (self.matrix @ x.T).T
+        distance = np.maximum(self.lower - values, values - self.upper)
+        return np.where(distance > 8 * EPS * (self.magnitude @ np.abs(x).T).T, distance, 0)
+
+    def limits(self, lam: Any) -> Vector:
+        """The largest size of each row's multiplier."""
+        return np.where(self.hard, np.inf, lam * np.where(self.hard, 0, self.cost))
+
+    def normalised(self) -> Rows:
+        """The same term with rows of unit length."""
+        length = np.sqrt(self.matrix.power(2).sum(axis=1))
+        length[length == 0] = 1
+        matrix = sp.csr_array(sp.diags_array(1 / length) @ self.matrix)
+        return Rows(matrix, self.lower / length, self.upper / length, self.cost * length)
+
+    def __add__(self, other: Rows) -> Rows:
+        vectors = (np.append(getattr(self, name), getattr(other, name)) for name in ("lower", "upper", "cost"))
+        return Rows(sp.vstack([self.matrix, other.matrix], format="csr"), *vectors)
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """weight * function(factor * x): a penalty or constraint that is known only through CVXPY."""
+
+    function: Callable[[cp.Expression], Any]
+    factor: Vector
+    weight: float = 1.0
+
+    def __call__(self, x: cp.Expression) -> Any:
+        result = self.function(x if (self.factor == 1).all() else cp.multiply(self.factor, x))
+        return result if self.weight == 1 else self.weight * result
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """A penalty and constraints on p coefficients. Leading axes of x hold several points."""
+
+    kink: Vector
+    ridge: Vector | None = None
+    curve: Curve | None = None
+    box: tuple[Vector, Vector] | None = None
+    rows: Rows | None = None
+    functions: tuple[Function, ...] = ()
+    restrictions: tuple[Function, ...] = ()
+
+    @property
+    def numeric(self) -> bool:
+        """Whether every part has numeric methods."""
+        return not (self.functions or self.restrictions)
+
+    @property
+    def convex(self) -> bool:
+        return not (isinstance(self.curve, Power) and self.curve.q < 1)
+
+    @property
+    def simple(self) -> bool:
+        """Whether this is an elastic net in a box, which the compiled solver takes as it is."""
+        return self.curve is None and self.rows is None and self.numeric
+
+    @property
+    def couples(self) -> bool:
+        """Whether the penalty has rows, so that it does not separate by column or group."""
+        return self.rows is not None and not self.rows.hard.all()
+
+    @cached_property
+    def bounds(self) -> tuple[Vector, Vector]:
+        """The box, with infinite sides where there is none."""
+        return self.box or (np.full(len(self.kink), -np.inf), np.full(len(self.kink), np.inf))
+
+    @cached_property
+    def penalised(self) -> Mask:
+        """The columns that the penalty holds near zero by itself, without the help of rows."""
+        mask = self.kink > 0
+        if self.ridge is not None:
+            mask |= self.ridge > 0
+        return mask if self.curve is None else mask | self.curve.covered
+
+    @cached_property
+    def admits_zero(self) -> bool:
+        """Whether x = 0 meets the box and the rows."""
+        return (self.box is None and self.rows is None) or bool(self.violation(np.zeros_like(self.kink)) == 0)
+
+    def value(self, x: Vector) -> Any:
+        """The penalty, less users' functions."""
+        total = np.abs(x) @ self.kink
+        if self.ridge is not None:
+            total = total + 0.5 * (x * x) @ self.ridge
+        if self.curve is not None:
+            total = total + self.curve.value(x)
+        if self.rows is not None and self.couples:
+            total = total + self.rows.outside(x) @ np.where(self.rows.hard, 0, self.rows.cost)
+        return total
+
+    def violation(self, x: Vector) -> Any:
+        """The largest distance from a bound or a constrained row."""
+        worst = np.zeros(x.shape[:-1])
+        if self.box is not None:
+            worst = np.maximum(self.box[0] - x, x - self.box[1]).max(-1, initial=0)
+        if self.rows is not None:
+            worst = np.maximum(worst, self.rows.outside(x)[..., self.rows.hard].max(-1, initial=0))
+        return worst
+
+    def steepness(self, lam: float) -> Vector:
+        """For each column alone, one over the size at which lam * penalty reaches about 1."""
+        steep = lam * self.kink
+        if self.ridge is not None:
+            steep = np.maximum(steep, np.sqrt(lam * self.ridge))
+        return steep if self.curve is None else np.maximum(steep, self.curve.steepness(lam))
+
+    def expression(self, x: cp.Expression, size: Any = None, exact: bool = True) -> cp.Expression:
+        """The penalty in CVXPY. `size` stands for |x| where a formulation has its own way to write that."""
+        parts = [function(x) for function in self.functions]
+        if self.kink.any():
+            size = cp.abs(x) if size is None else size
+            parts.append(cp.sum(size) if (self.kink == 1).all() else self.kink @ size)
+        if self.ridge is not None and self.ridge.any():
+            parts.append(cp.sum_squares(cp.multiply(np.sqrt(self.ridge / 2), x)))
+        if self.curve is not None:
+            parts.append(self.curve.expression(x, exact))
+        if self.rows is not None and self.couples:
+            soft = ~self.rows.hard
+            parts.append(self.rows.cost[soft] @ cp.abs(self.rows.matrix[soft] @ x))
+        return sum(parts[1:], parts[0]) if parts else cp.Constant(0.0)
+
+    def constraints(self, x: cp.Expression) -> list[cp.Constraint]:
+        """The constraints in CVXPY."""
+        found = [] if self.box is None else _between(x, *self.box)
+        if self.rows is not None and self.rows.hard.any():
+            hard = self.rows.hard
+            found += _between(self.rows.matrix[hard] @ x, self.rows.lower[hard], self.rows.upper[hard])
+        for restriction in self.restrictions:
+            made = restriction(x)
+            found += list(made) if isinstance(made, list | tuple) else [made]
+        return found
+
+    def scaled(self, factor: Vector) -> Terms:
+        """The terms of x, where these are the terms of factor * x. No factor is zero."""
+        box, rows = self.box, self.rows
+        if box is not None:
+            ends = box[0] / factor, box[1] / factor
+            box = np.minimum(*ends), np.maximum(*ends)
+        if rows is not None:
+            rows = replace(rows, matrix=sp.csr_array(rows.matrix @ sp.diags_array(factor))).normalised()
+        return Terms(
+            self.kink * np.abs(factor),
+            None if self.ridge is None else self.ridge * factor**2,
+            self.curve and self.curve.scaled(factor),
+            box,
+            rows,
+            tuple(replace(f, factor=f.factor * factor) for f in self.functions),
+            tuple(replace(f, factor=f.factor * factor) for f in self.restrictions),
+        )
+
+    def times(self, weight: float) -> Terms:
+        """The penalty multiplied by a positive number, under the same constraints."""
+        return replace(
+            self,
+            kink=self.kink * weight,
+            ridge=None if self.ridge is None else self.ridge * weight,
+            curve=self.curve and self.curve.times(weight),
+            rows=self.rows and replace(self.rows, cost=self.rows.cost * weight),
+            functions=tuple(replace(f, weight=f.weight * weight) for f in self.functions),
+        )
+
+    def take(self, columns: Indices) -> Terms:
+        """The numeric terms of these columns, with all others held at zero."""
+        return Terms(
+            self.kink[columns],
+            None if self.ridge is None else self.ridge[columns],
+            self.curve and self.curve.take(columns),
+            self.box and (self.box[0][columns], self.box[1][columns]),
+            self.rows and replace(self.rows, matrix=sp.csr_array(self.rows.transpose[columns].T)),
+        )
+
+    def pinned(self, columns: Mask) -> Terms:
+        """The same terms, with these columns constrained to zero."""
+        if not columns.any():
+            return self
+        reach = np.where(columns, 0, np.inf)
+        return self + Terms(np.zeros_like(self.kink), box=(-reach, reach))
+
+    def vanishing(self) -> Terms:
+        """No penalty, and the constraint that the numeric penalty is zero."""
+        rows = self.rows and replace(self.rows, cost=np.full_like(self.rows.cost, np.inf))
+        return Terms(np.zeros_like(self.kink), box=self.box, rows=rows).pinned(self.penalised)
+
+    def __add__(self, other: Terms) -> Terms:
+        functions = self.functions + other.functions
+        if self.curve is not None and other.curve is not None:  # a sum of two curves has no simple prox
+            functions += (Function(Terms(0 * self.kink, curve=other.curve).expression, np.ones_like(self.kink)),)
+        return Terms(
+            self.kink + other.kink,
+            _merged(self.ridge, other.ridge, np.add),
+            self.curve or other.curve,
+            _merged(self.box, other.box, lambda a, b: (np.maximum(a[0], b[0]), np.minimum(a[1], b[1]))),
+            _merged(self.rows, other.rows, Rows.__add__),
+            functions,
+            self.restrictions + other.restrictions,
+        )
+
+
+def _merged(first: Any, second: Any, merge: Callable[[Any, Any], Any]) -> Any:
+    return second if first is None else first if second is None else merge(first, second)
+
+
+def _between(values: cp.Expression, lower: Vector, upper: Vector) -> list[cp.Constraint]:
+    def part(mask: Mask) -> cp.Expression:
+        return values if mask.all() else values[np.flatnonzero(mask)]
+
+    fixed = lower == upper
+    above, below = np.isfinite(lower) & ~fixed, np.isfinite(upper) & ~fixed
+    found = [part(fixed) == lower[fixed]] if fixed.any() else []
+    found += [part(above) >= lower[above]] if above.any() else []
+    return found + ([part(below) <= upper[below]] if below.any() else [])

@@ -1,0 +1,96 @@
+"""Checks of a problem's arguments, made when it is built."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model import arrays
+from lasso_cvx.model.arrays import Names, Vector
+from lasso_cvx.model.convexity import check_user_terms
+from lasso_cvx.model.feasibility import feasible_point
+from lasso_cvx.model.losses import FunctionLoss, Loss
+from lasso_cvx.model.penalties import L1, Bridge, ElasticNet
+from lasso_cvx.model.scaled import Scaled
+
+if TYPE_CHECKING:
+    from lasso_cvx.model.problem import Problem
+
+
+def flag(value: Any, what: str) -> bool:
+    if not isinstance(value, bool | np.bool_ | int):
+        raise InputError(f"{what} is {value!r}. Pass True or False.")
+    return bool(value)
+
+
+def as_loss(loss: Any) -> Loss:
+    if isinstance(loss, Loss):
+        return loss
+    if isinstance(loss, type) or not callable(loss):
+        raise InputError(
+            f"{loss!r} is not a loss. Pass one such as lc.losses.Squared(), with the brackets, "
+            "an instance of your own subclass of lc.losses.Loss, or a function of (eta, y)."
+        )
+    return FunctionLoss(loss)
+
+
+def labels(y: Any, n: int) -> tuple[Vector, tuple[Any, Any]]:
+    """Two classes as 0 and 1, and their labels. The label that sorts last is the positive class."""
+    values = arrays.flattened(np.asarray(y), n, "y", "row")
+    if values.dtype.kind == "O":
+        import pandas as pd
+
+        if (missing := pd.isna(values)).any():
+            raise InputError(f"y has a missing label (NaN) in row {missing.argmax()}. Drop such rows.")
+    elif values.dtype.kind not in "US":
+        arrays.per_row(y, n, "y")
+    try:
+        classes = np.unique(values)
+    except TypeError:
+        raise InputError("y mixes text and numbers. Pass two class labels of one type.") from None
+    if len(classes) != 2:
+        found = "only one class" if len(classes) == 1 else f"{len(classes)} classes"
+        raise InputError(
+            f"logistic loss needs two classes, but y has {found}: {classes[:5].tolist()}. "
+            "Pass rows of exactly two classes, or compare one with the rest (y == label)."
+        )
+    negative, positive = classes.tolist()
+    return (values == classes[1]).astype(float), (negative, positive)
+
+
+def sample_weights(weights: Any, n: int) -> Vector | None:
+    if weights is None:
+        return None
+    vector = arrays.per_row(weights, n, "sample_weight")
+    if (vector < 0).any():
+        raise InputError(f"sample_weight is negative in row {(vector < 0).argmax()}. Pass weights >= 0.")
+    if not vector.any():
+        raise InputError("sample_weight is zero in every row. Give at least one row a positive weight.")
+    return vector
+
+
+def penalty_weights(weights: Any, p: int, names: Names) -> Vector | None:
+    if weights is None:
+        return None
+    vector = arrays.per_column(weights, p, names, "penalty_weights")
+    if (vector < 0).any():
+        label = arrays.column_label(names, (vector < 0).argmax())
+        raise InputError(f"penalty_weights is negative for column {label}. Pass weights from 0 to inf.")
+    return vector
+
+
+def check_terms(problem: Problem) -> None:
+    """Refuse terms that do not fit the data, or each other."""
+    weights = problem.sample_weight
+    problem.loss.check(problem.y if weights is None else problem.y[weights > 0], problem.fit_intercept)
+    always_fits = isinstance(problem.penalty, L1 | Bridge | ElasticNet) and problem.loss.numeric
+    if always_fits and not problem.constraints and (problem.fit_intercept or not problem.standardize):
+        return
+    scaled = Scaled.of(problem)
+    if not scaled.numeric:
+        if not problem.convex:
+            raise InputError("a bridge with q < 1 cannot be combined with your own terms. Use built-in ones.")
+        check_user_terms(problem)
+    feasible_point(scaled.terms)

@@ -1,0 +1,1 @@
+"""CVXPY formulations and back ends, working sets, the refinement and paths."""
