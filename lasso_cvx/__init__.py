@@ -25,12 +25,12 @@ _LAZY = {
     "certify": "verification",
     "certify_cvxpy": "verification.generic",
     "compare": "verification",
-    "lam_max": "solving.grids",
+    "lam_max": "solving.strengths",
     "select": "selection",
     "solve": "solving.solve",
     "solve_path": "solving.path",
     "standard_errors": "inference",
-    "to_cvxpy": "solving.formulation",
+    "to_cvxpy": "solving.readable",
 }
 _SUBMODULES = ("datasets", "estimators", "plots", "reference", "studies", "testing", "theory")
 

@@ -80,7 +80,9 @@ def _frame_values(frame: Any, names: tuple[Hashable, ...], what: str) -> Any:
         )
     if pandas and all(kind.kind != "c" for kind in types):
         plain = all(isinstance(kind, np.dtype) and kind.kind != "O" for kind in types)
-        return frame.to_numpy(dtype=float) if plain else frame.astype("Float64").to_numpy(float, na_value=np.nan)
+        return (
+            frame.to_numpy(dtype=float) if plain else frame.astype("Float64").to_numpy(float, na_value=np.nan)
+        )
     return frame.to_numpy()
 
 

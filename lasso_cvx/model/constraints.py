@@ -74,7 +74,9 @@ class Linear(Constraint):
         def read(values: Any, what: str) -> Vector:
             vector = as_floats(values, what).ravel()
             if len(vector) != count:
-                raise InputError(f"{what} has {len(vector)} values, but A has {count} rows. Pass one per row.")
+                raise InputError(
+                    f"{what} has {len(vector)} values, but A has {count} rows. Pass one per row."
+                )
             return vector
 
         lower, upper = _interval(self.lower, self.upper, count, read)

@@ -73,10 +73,21 @@ class Design:
             gram /= self.scale[:, None]
         return gram
 
+    def cross(self, first: int, w: Vector) -> Vector:
+        """The rows of `gram` from `first` on."""
+        new = Design(
+            self.matrix[:, first:], *(None if v is None else v[first:] for v in (self.offset, self.scale))
+        )
+        if self.sparse:
+            return self.gram(w)[first:]
+        return self.transposed((new.dense() * w[:, None]).T)
+
     def take(self, columns: Indices) -> Design:
         """Some of the columns."""
         return Design(
-            self.matrix[:, columns] if self.sparse or self.matrix.flags.f_contiguous else self.matrix.take(columns, 1),
+            self.matrix[:, columns]
+            if self.sparse or self.matrix.flags.f_contiguous
+            else self.matrix.take(columns, 1),
             None if self.offset is None else self.offset[columns],
             None if self.scale is None else self.scale[columns],
         )

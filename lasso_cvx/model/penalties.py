@@ -126,7 +126,9 @@ class Group(Penalty):
         p = len(columns.weights)
         try:
             labels = flattened(np.asarray(self.groups), p, "groups", "column")
-            labels, group = np.unique(labels[series_order(self.groups, columns.names, "groups")], return_inverse=True)
+            labels, group = np.unique(
+                labels[series_order(self.groups, columns.names, "groups")], return_inverse=True
+            )
         except InputError:
             raise
         except (TypeError, ValueError):
@@ -230,7 +232,9 @@ class Separable(Penalty):
 
     def terms(self, columns: Columns) -> Terms:
         w = columns.weights
-        if any(getattr(type(self), name) is getattr(Separable, name) for name in ("value", "prox", "conjugate")):
+        if any(
+            getattr(type(self), name) is getattr(Separable, name) for name in ("value", "prox", "conjugate")
+        ):
             return Terms(0 * w, functions=(Function(lambda b: w @ self.expression(b), np.ones_like(w)),))
         return Terms(0 * w, curve=Entrywise(self, w, np.ones_like(w)))
 

@@ -90,7 +90,9 @@ class Problem(Summary):
         X, names = arrays.as_matrix(X)
         n, p = X.shape
         loss = Squared() if loss is None else validation.as_loss(loss)
-        y, classes = validation.labels(y, n) if isinstance(loss, Logistic) else (arrays.per_row(y, n, "y"), None)
+        y, classes = (
+            validation.labels(y, n) if isinstance(loss, Logistic) else (arrays.per_row(y, n, "y"), None)
+        )
         vars(self).update(
             X=X,
             y=y,
@@ -123,6 +125,14 @@ class Problem(Summary):
         return self.X.shape
 
     @property
+    def sample_size(self) -> float:
+        """The number of observations: whole-number weights count repeated rows, others count once."""
+        weights = self.sample_weight
+        if weights is None:
+            return float(len(self.y))
+        return float(np.count_nonzero(weights) if (weights % 1).any() else weights.sum())
+
+    @property
     def labels(self) -> Sequence[Hashable]:
         """A label for each column: its name, or x0, x1, ..."""
         return arrays.labels_of(self.names, self.shape[1])
@@ -149,7 +159,11 @@ class Problem(Summary):
             budget = self.t is not None or self.s is not None
             return "split lasso" if self.split else "constrained lasso" if budget else "lasso"
         named = {Garotte: "garotte", Adaptive: "adaptive lasso", Bridge: "bridge"}
-        return named.get(type(self.penalty), "lasso variant") if isinstance(self.loss, Squared) else "lasso variant"
+        return (
+            named.get(type(self.penalty), "lasso variant")
+            if isinstance(self.loss, Squared)
+            else "lasso variant"
+        )
 
     def at(self, *, lam: float | None = None, t: float | None = None, s: float | None = None) -> Problem:
         """The same problem at another strength, or at none."""
@@ -180,7 +194,9 @@ class Problem(Summary):
 
     def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:
         lines: list[tuple[object, object]] = [("loss", self.loss), ("penalty", self.penalty)]
-        lines += [(name, getattr(self, name)) for name in ("lam", "t", "s") if getattr(self, name) is not None]
+        lines += [
+            (name, getattr(self, name)) for name in ("lam", "t", "s") if getattr(self, name) is not None
+        ]
         if self.constraints:
             lines.append(("constraints", ", ".join(map(repr, self.constraints))))
         if self.classes:

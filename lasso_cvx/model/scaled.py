@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model import pilots
-from lasso_cvx.model.arrays import Vector, column_label, per_column, require_finite
+from lasso_cvx.model.arrays import Indices, Vector, column_label, per_column, require_finite
 from lasso_cvx.model.design import Conditioned, Design, condition
 from lasso_cvx.model.losses import Loss, Response, Squared
 from lasso_cvx.model.penalties import Columns
@@ -74,9 +74,7 @@ class Scaled:
             elif pilot is None and fit_pilot and not isinstance(problem.loss, Squared):
                 pilot = fit_pilot(problem, choice)
             elif pilot is None:
-                # Whole-number weights count repeated rows; others say nothing about the sample size.
-                count = len(y) if weights is None or (weights % 1).any() else weights.sum()
-                pilot = factor * _squared_pilot(choice, columns, excluded, response.y, w, count)
+                pilot = factor * _squared_pilot(choice, columns, excluded, response.y, w, problem.sample_size)
             return pilot if sd is None else pilot * sd
 
         terms = problem.penalty.terms(Columns(np.where(excluded, 1, given), problem.names, pilot_for))
@@ -117,6 +115,11 @@ class Scaled:
         return float(self.w @ self.loss.value(np.full_like(self.y, self.null_intercept), self.y))
 
     @cached_property
+    def least_objective(self) -> float:
+        """The loss of a perfect fit."""
+        return 0.0 if self.quadratic else -float(self.w @ self.loss.conjugate(np.zeros_like(self.y), self.y))
+
+    @cached_property
     def null_pull(self) -> Vector:
         """Minus the loss's gradient in x at the model with no columns."""
         slope = self.loss.derivative(np.full_like(self.y, self.null_intercept), self.y)
@@ -146,17 +149,17 @@ class Scaled:
         design, w = Design(factor[:, :p]), np.full(p + 1, 1 / (p + 1))
         return replace(self, design=design, y=factor[:, p], w=w, intercept=False, gram_error=1e-15)
 
-    def to_user(self, x: Vector, x0: Any) -> tuple[Vector, Any]:
-        """Coefficients and intercept in the units of X. Bounds and ties that hold in x hold exactly."""
-        coef = x * self.factor
+    def to_user(self, x: Vector, x0: Any, columns: Indices | slice = slice(None)) -> tuple[Vector, Any]:
+        """These columns' coefficients, and the intercept, in X's units. Bounds and ties hold exactly."""
+        coef = x * self.factor[columns]
         if self.user_terms.couples:
             for point, b in zip(np.atleast_2d(x), np.atleast_2d(coef)):
                 self._tie(point, b)
         if self.user_terms.box is not None:
             for side, user_side in zip(self.terms.bounds, self.user_terms.box):
-                np.copyto(coef, user_side, where=(x == side) & (x != 0))
+                np.copyto(coef, user_side[columns], where=(x == side[columns]) & (x != 0))
         coef += 0.0  # no negative zeros
-        return coef, self.response.shift + self.response.scale * x0 - coef @ self.columns.centre
+        return coef, self.response.shift + self.response.scale * x0 - coef @ self.columns.centre[columns]
 
     def from_user(self, coef: Vector, intercept: float) -> tuple[Vector, float]:
         """The inverse of `to_user`."""
@@ -188,7 +191,9 @@ def _standard_deviations(problem: Problem, columns: Conditioned) -> Vector:
     return np.where(columns.sd > 0, columns.sd, 1.0)
 
 
-def _squared_pilot(choice: str, columns: Conditioned, excluded: Any, y: Vector, w: Vector, count: float) -> Vector:
+def _squared_pilot(
+    choice: str, columns: Conditioned, excluded: Any, y: Vector, w: Vector, count: float
+) -> Vector:
     x = np.zeros(len(excluded))
     live = np.flatnonzero(~(columns.dead | excluded))
     if len(live):

@@ -17,7 +17,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector
-from lasso_cvx.model.curves import Curve, Power
+from lasso_cvx.model.curves import Curve, Norms, Power
+
+
+def soft(v: Vector, threshold: Any) -> Vector:
+    """Soft thresholding."""
+    return v - np.minimum(np.maximum(v, -threshold), threshold)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +56,13 @@ class Rows:
         """The largest size of each row's multiplier."""
         return np.where(self.hard, np.inf, lam * np.where(self.hard, 0, self.cost))
 
+    def slope(self, values: Vector, multiplier: Vector, lam: Any, rho: float) -> tuple[Vector, Mask]:
+        """The multiplier that the augmented Lagrangian gives each row, and where it moves with the row."""
+        limit = self.limits(lam)
+        up, down = multiplier + rho * (values - self.upper), multiplier + rho * (values - self.lower)
+        moving = ((up >= 0) & (up < limit)) | ((down <= 0) & (down > -limit))
+        return np.minimum(np.maximum(up, 0), limit) + np.maximum(np.minimum(down, 0), -limit), moving
+
     def normalised(self) -> Rows:
         """The same term with rows of unit length."""
         length = np.sqrt(self.matrix.power(2).sum(axis=1))
@@ -59,7 +71,9 @@ class Rows:
         return Rows(matrix, self.lower / length, self.upper / length, self.cost * length)
 
     def __add__(self, other: Rows) -> Rows:
-        vectors = (np.append(getattr(self, name), getattr(other, name)) for name in ("lower", "upper", "cost"))
+        vectors = (
+            np.append(getattr(self, name), getattr(other, name)) for name in ("lower", "upper", "cost")
+        )
         return Rows(sp.vstack([self.matrix, other.matrix], format="csr"), *vectors)
 
 
@@ -121,6 +135,14 @@ class Terms:
         return mask if self.curve is None else mask | self.curve.covered
 
     @cached_property
+    def snaps(self) -> Mask:
+        """The columns whose zeros are exact: zero is allowed, and no smooth penalty alone acts on them."""
+        mask = (self.kink > 0) | ~self.penalised
+        if isinstance(self.curve, Norms):
+            mask |= self.curve.covered
+        return mask if self.box is None else mask & (self.box[0] <= 0) & (self.box[1] >= 0)
+
+    @cached_property
     def admits_zero(self) -> bool:
         """Whether x = 0 meets the box and the rows."""
         return (self.box is None and self.rows is None) or bool(self.violation(np.zeros_like(self.kink)) == 0)
@@ -135,6 +157,13 @@ class Terms:
         if self.rows is not None and self.couples:
             total = total + self.rows.outside(x) @ np.where(self.rows.hard, 0, self.rows.cost)
         return total
+
+    def gradient(self, x: Vector) -> Vector:
+        """The smallest subgradient of the penalty, less its rows and users' functions."""
+        slope = self.kink * np.sign(x)
+        if self.ridge is not None:
+            slope += self.ridge * x
+        return slope if self.curve is None else slope + self.curve.gradient(x)
 
     def violation(self, x: Vector) -> Any:
         """The largest distance from a bound or a constrained row."""
@@ -224,6 +253,11 @@ class Terms:
         reach = np.where(columns, 0, np.inf)
         return self + Terms(np.zeros_like(self.kink), box=(-reach, reach))
 
+    def unpenalised(self) -> Terms:
+        """The constraints alone."""
+        rows = self.rows and replace(self.rows, cost=np.where(self.rows.hard, np.inf, 0))
+        return Terms(np.zeros_like(self.kink), box=self.box, rows=rows, restrictions=self.restrictions)
+
     def vanishing(self) -> Terms:
         """No penalty, and the constraint that the numeric penalty is zero."""
         rows = self.rows and replace(self.rows, cost=np.full_like(self.rows.cost, np.inf))
@@ -232,7 +266,9 @@ class Terms:
     def __add__(self, other: Terms) -> Terms:
         functions = self.functions + other.functions
         if self.curve is not None and other.curve is not None:  # a sum of two curves has no simple prox
-            functions += (Function(Terms(0 * self.kink, curve=other.curve).expression, np.ones_like(self.kink)),)
+            functions += (
+                Function(Terms(0 * self.kink, curve=other.curve).expression, np.ones_like(self.kink)),
+            )
         return Terms(
             self.kink + other.kink,
             _merged(self.ridge, other.ridge, np.add),

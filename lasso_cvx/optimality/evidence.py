@@ -1,0 +1,140 @@
+"""Everything measured about a batch of points, in the user's units."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lasso_cvx.model.arrays import Indices, Mask, Vector
+from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.terms import Terms
+from lasso_cvx.optimality import kkt
+from lasso_cvx.optimality.certificate import Basis, Certificate, Verdict
+from lasso_cvx.optimality.dual import Dual, lower_bound
+from lasso_cvx.optimality.points import Points
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A row for each point. `coef` and `residual` cover `columns` only; both are zero elsewhere.
+
+    It refers to none of the caller's data, so what it says stays true if that data is changed.
+    """
+
+    columns: Indices | slice
+    coef: Vector
+    intercept: Vector
+    lam: Vector
+    penalty: Vector
+    objective: Vector
+    bound: Vector  # no feasible objective is below this
+    size: Vector  # what the gap is relative to
+    infeasibility: Vector
+    slackness: Vector
+    kkt_residual: Vector
+    implied_lam: Vector
+    residual: Vector
+    gradient: Vector  # for every column, once multiplied by `gradient_unit`
+    gradient_unit: Vector
+    basis: Basis = "duality gap"
+
+    @property
+    def relative_gap(self) -> Vector:
+        """Negative where a point beats the bound, as only an infeasible one can."""
+        return (self.objective - self.bound) / self.size
+
+    @cached_property
+    def errors(self) -> Vector:
+        """The least tolerance at which each point passes."""
+        measure = self.kkt_residual if self.basis == "stationarity" else np.abs(self.relative_gap)
+        error = np.maximum(measure, self.infeasibility)
+        return np.where(np.isnan(error), np.inf, error)
+
+    def exact(self) -> Mask:
+        """Which points are as good as refinement should make them."""
+        return (self.errors <= 1e-11) & (self.kkt_residual <= 1e-10)
+
+    def spread(self, values: Vector) -> Vector:
+        """Values for `columns`, with zeros for the others."""
+        whole = np.zeros((*values.shape[:-1], len(self.gradient_unit)))
+        whole[..., self.columns] = values
+        return whole
+
+    def certificate(self, k: int, problem: Problem, tol: float, failure: Verdict = "unknown") -> Certificate:
+        """The certificate of point k. `failure` is the verdict for a feasible point that does not pass."""
+        gap, size = float(self.objective[k] - self.bound[k]), float(self.size[k])
+        verdict = failure
+        if self.infeasibility[k] > tol or (self.infeasibility[k] > 0 and gap < -tol * size):
+            verdict = "infeasible"
+        elif self.errors[k] <= tol:
+            verdict = "stationary" if self.basis == "stationarity" else "optimal"
+        implied = float(self.implied_lam[k])
+        return Certificate(
+            verdict=verdict,
+            basis=self.basis,
+            tol=tol,
+            objective=float(self.objective[k]),
+            gap=max(gap, 0.0),
+            relative_gap=max(gap, 0.0) / size,
+            kkt_residual=float(self.kkt_residual[k]),
+            infeasibility=float(self.infeasibility[k]),
+            slackness=float(self.slackness[k]),
+            lam=float(self.lam[k]),
+            implied_lam=None if np.isnan(implied) else implied,
+            names=problem.names,
+            coef=self.spread(self.coef[k]),
+            gradient=self.gradient[k] * self.gradient_unit,
+            residuals=self.spread(self.residual[k]),
+        )
+
+
+def weigh(
+    scaled: Scaled,
+    terms: Terms,
+    columns: Indices | slice,
+    points: Points,
+    eta: Vector,
+    dual: Dual,
+    budgets: Vector | None,
+    bound: Vector | None = None,
+) -> Evidence:
+    """Measure points that live on some columns. `bound` is a lower bound already proved, in scaled units."""
+    lam, unit = points.lam, scaled.unit
+    penalty = terms.value(points.x)
+    objective = scaled.loss.value(eta, scaled.y) @ scaled.w
+    infeasibility, slackness = terms.violation(points.x), kkt.row_slackness(terms, points, dual)
+    if budgets is None:
+        objective = objective + lam * penalty
+    size = scaled.size(objective)
+    if budgets is not None:
+        infeasibility = np.maximum(infeasibility, (penalty - budgets) / np.maximum(budgets, 1e-300))
+        slackness = np.maximum(
+            slackness, lam * np.maximum(budgets - penalty, 0) / np.maximum(size, scaled.null_objective)
+        )
+    residual = kkt.stationarity(terms, points, dual.pull)
+    worst = residual.max(1, initial=0)
+    if scaled.intercept:
+        worst = np.maximum(worst, np.abs(dual.u @ scaled.w))
+    if scaled.intercept or points.u is not None:
+        worst += kkt.slope_mismatch(scaled, eta, dual.u)
+    coef, intercept = scaled.to_user(points.x, points.x0, columns)
+    return Evidence(
+        columns=columns,
+        coef=coef,
+        intercept=intercept,
+        lam=lam * unit,
+        penalty=penalty,
+        objective=objective * unit,
+        bound=(lower_bound(scaled, terms, points, dual, budgets) if bound is None else bound) * unit,
+        size=size * unit,
+        infeasibility=infeasibility,
+        slackness=slackness,
+        kkt_residual=np.maximum(worst, np.maximum(slackness, infeasibility)),
+        implied_lam=kkt.implied_lam(terms, points.x, dual) * unit,
+        residual=residual,
+        gradient=dual.gradient,
+        gradient_unit=unit / scaled.factor,
+    )

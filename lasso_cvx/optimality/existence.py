@@ -1,0 +1,63 @@
+"""Whether a loss that can fall for ever, such as the logistic on separable classes, has a minimum."""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.arrays import Mask, Vector
+from lasso_cvx.model.design import Design
+from lasso_cvx.model.losses import Logistic
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.terms import Terms
+
+
+def require_minimum(scaled: Scaled, eta: Vector, penalised: bool) -> None:
+    """Refuse a problem whose unpenalised directions lower the loss without end.
+
+    `eta` is a converged fit. `penalised` says whether a positive lam or a budget holds the penalty down.
+    """
+    terms = scaled.terms.vanishing() if penalised else scaled.terms
+    low, high = scaled.loss.slopes(scaled.y)
+    escape = np.zeros_like(scaled.y) + (high == 0) - (low == 0)  # the way in which each row's loss fades
+    lower, upper = terms.bounds
+    free = np.flatnonzero(np.isinf(lower) | np.isinf(upper))
+    faded = (escape != 0) & (np.abs(scaled.loss.derivative(eta, scaled.y)) < 1e-7)
+    if not (len(free) and faded.any()):
+        return
+    separated = terms.box is None and terms.rows is None and escape.all() and (escape * eta > 0).all()
+    if separated or _escapes(scaled, terms.take(free), scaled.design.take(free), escape, faded):
+        cause = (
+            "the classes are separable"
+            if isinstance(scaled.loss, Logistic)
+            else "the zeros of y are separable"
+        )
+        remedy = "Give those columns a positive penalty weight" if penalised else "Pass lam > 0 or a budget t"
+        raise InputError(f"{cause} by unpenalised columns, so no finite solution exists. {remedy}.")
+
+
+def _escapes(scaled: Scaled, terms: Terms, design: Design, escape: Vector, faded: Mask) -> bool:
+    # An escape leaves the rows that have not faded unchanged, so there is none if they fix every column.
+    kept = scaled.w * ~faded
+    if np.count_nonzero(kept) > design.shape[1]:
+        gram = design.gram(kept)
+        if scaled.intercept:
+            means = design.transposed(kept)
+            gram -= np.outer(means, means) / kept.sum()
+        if np.linalg.eigvalsh(gram)[0] > 1e-8:
+            return False
+
+    def cone(side: Vector) -> Vector:
+        return np.where(np.isinf(side), side, 0)
+
+    # Maximise the total movement of the rows, each by at most 1 and only in the way that it fades.
+    Z = design.matrix / design.scale if design.sparse and scaled.intercept else design.dense()
+    Z = sp.hstack([sp.csr_array(Z), np.full((len(escape), 1), float(scaled.intercept))], format="csr")
+    constraints = [LinearConstraint(Z, np.minimum(escape, 0), np.maximum(escape, 0))]
+    if terms.rows is not None:
+        hard = terms.rows.hard
+        A = sp.hstack([terms.rows.matrix[hard], sp.csr_array((hard.sum(), 1))])
+        constraints.append(LinearConstraint(A, cone(terms.rows.lower[hard]), cone(terms.rows.upper[hard])))
+    bounds = Bounds(np.append(cone(terms.bounds[0]), -np.inf), np.append(cone(terms.bounds[1]), np.inf))
+    best = milp(-(escape @ Z), constraints=constraints, bounds=bounds).fun
+    return best is not None and best < -0.5

@@ -1,0 +1,121 @@
+"""Whether an optimum is the only one.
+
+Every optimum satisfies the KKT conditions with the same dual point. So a second one exists exactly when
+some direction moves each coefficient, row and prediction only along a piece on which its term is linear
+with the slope that the dual point gives it.
+"""
+
+import numpy as np
+import scipy.linalg as la
+import scipy.sparse as sp
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+from lasso_cvx.model.arrays import Mask, Vector
+from lasso_cvx.model.curves import Entrywise, Norms
+from lasso_cvx.model.losses import Huber, Quantile
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.terms import soft
+from lasso_cvx.optimality.dual import Dual, box_multipliers, dual_point
+from lasso_cvx.optimality.points import Points
+
+MAX_ENTRIES = 50_000_000  # of the dense matrix whose null space is taken
+_CLOSE = 1e-9
+
+
+def is_unique(scaled: Scaled, point: Points, budget: bool) -> bool | None:
+    """Whether this exact optimum is unique; None if that is too large or too hard to decide."""
+    eta = scaled.design.times(point.x) + point.x0[:, None]
+    dual = dual_point(scaled, point, eta)
+    basis, up, down = _coefficient_moves(scaled, point, dual)
+    used = np.flatnonzero(np.diff(basis.indptr))
+    n, count = len(scaled.y), basis.shape[1]
+    unsure = isinstance(scaled.terms.curve, Entrywise)
+    if scaled.terms.rows is None and count - np.count_nonzero(up[used] != down[used]) + scaled.intercept > n:
+        return None if unsure else False
+    if max(n, count) * len(used) > MAX_ENTRIES:
+        return None
+
+    def widened(matrix: Vector, entry: float = 0.0) -> Vector:
+        return np.column_stack([matrix, np.full(len(matrix), entry)]) if scaled.intercept else matrix
+
+    fits = widened(scaled.design.take(used).dense() @ basis[used], 1.0)
+    blocks = [(widened(basis[used].toarray()), up[used], down[used])]
+    blocks.append((fits * np.sqrt(scaled.w[:, None]), *_prediction_moves(scaled, eta[0], dual.u[0])))
+    rows = scaled.terms.rows
+    if rows is not None and dual.nu is not None:
+        values, limit = rows.matrix @ point.x[0], rows.limits(point.lam[0])
+        moves = _moves(values, dual.nu[0], rows.lower, rows.upper, -limit, limit)
+        blocks.append((widened((rows.matrix @ basis).toarray()), *moves))
+    if budget and point.lam[0] > 0:  # the loss may not be traded against the penalty
+        blocks.append((((scaled.w * dual.u[0]) @ fits)[None], np.array([False]), np.array([False])))
+    matrix, up, down = (np.concatenate(part) for part in zip(*blocks))
+    if _only_zero(matrix[~up & ~down], np.concatenate([matrix[up & ~down], -matrix[down & ~up]])):
+        return True
+    return None if unsure else False
+
+
+def _moves(
+    value: Vector, slope: Vector, start: Vector, end: Vector, left: Vector, right: Vector
+) -> tuple[Mask, Mask]:
+    """Whether each value may rise and may fall, where its term is flat on [start, end] and linear beyond."""
+    above = np.where(value >= end - 1e-11, right, np.where(value >= start - 1e-11, 0, left))
+    below = np.where(value <= start + 1e-11, left, np.where(value <= end + 1e-11, 0, right))
+    margin = _CLOSE * np.abs(slope) + 1e-13
+    return slope >= above - margin, slope <= below + margin
+
+
+def _coefficient_moves(scaled: Scaled, point: Points, dual: Dual) -> tuple[sp.csr_array, Mask, Mask]:
+    """A basis of the moves that x may make, and whether each coefficient may rise and fall."""
+    terms, x, lam = scaled.terms, point.x[0], point.lam[0]
+    (lower, upper), kink, zero = terms.bounds, lam * terms.kink, np.zeros_like(x)
+    up, down = _moves(x, dual.pull[0], zero, zero, -kink, kink)
+    curve = terms.curve if lam > 0 else None
+    curved = zero > 0 if curve is None else curve.covered
+    up, down = (up | curved) & (x < upper), (down | curved) & (x > lower)
+    fixed = zero > 0 if terms.ridge is None else lam * terms.ridge > 0
+    if not isinstance(curve, Entrywise):
+        fixed |= curved
+    alone = np.flatnonzero((up | down) & ~fixed)
+    basis = sp.csr_array((np.ones(len(alone)), (alone, np.arange(len(alone)))), shape=(len(x), len(alone)))
+    if isinstance(curve, Norms):  # a norm is linear along rays from zero, and only there
+        rest = soft(dual.pull[0] - box_multipliers(terms, point.x, dual.pull, point.lam)[0], kink)
+        active, tight = curve.norms(x) > 0, curve.dual_norms(rest) >= lam * (1 - _CLOSE)
+        rays = np.where(active[curve.group], x, tight[curve.group] * rest / np.where(curved, curve.a, 1) ** 2)
+        rays = rays * curved
+        up, down = up & ~(curved & (x == 0) & (rays < 0)), down & ~(curved & (x == 0) & (rays > 0))
+        if terms.ridge is not None:
+            up, down = up & (terms.ridge == 0), down & (terms.ridge == 0)
+        length = np.sqrt(curve.members @ rays**2)
+        groups = sp.diags_array(1 / length[length > 0]) @ curve.members[length > 0].multiply(rays)
+        basis = sp.hstack([basis, groups.T], format="csr")
+        basis.eliminate_zeros()
+    return basis, up, down
+
+
+def _prediction_moves(scaled: Scaled, eta: Vector, u: Vector) -> tuple[Mask, Mask]:
+    loss = scaled.loss
+    if not isinstance(loss, Huber | Quantile):
+        flat = loss.curvature(eta, scaled.y) == 0
+        return flat, flat
+    low, high = loss.slopes(scaled.y)
+    bend, residual = (high if isinstance(loss, Huber) else 0), eta - scaled.y
+    at_high, at_low = u >= high * (1 - _CLOSE), u <= low * (1 - _CLOSE)
+    return at_high | (residual < -bend - 1e-11), at_low | (residual > bend + 1e-11)
+
+
+def _only_zero(equalities: Vector, inequalities: Vector) -> bool:
+    """Whether d = 0 is the only solution of E d = 0, C d >= 0."""
+
+    def kernel(matrix: Vector) -> Vector:
+        if 0 in matrix.shape:
+            return np.eye(matrix.shape[1])
+        _, values, vectors = la.svd(np.linalg.qr(matrix, mode="r"))
+        return vectors[np.count_nonzero(values > 1e-10) :].T
+
+    null = kernel(equalities)
+    signs = inequalities @ null
+    if null.shape[1] == 0 or kernel(signs).shape[1] > 0:
+        return null.shape[1] == 0
+    signs[np.abs(signs) < 1e-10] = 0
+    best = milp(-signs.sum(0), constraints=LinearConstraint(signs, 0, 1), bounds=Bounds(-np.inf, np.inf)).fun
+    return best is not None and bool(best > -0.5)

@@ -1,0 +1,101 @@
+"""The state of the compiled active-set method between calls: a Gram matrix and a Cholesky factor."""
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.terms import Terms
+from lasso_cvx.solving import kernels
+from lasso_cvx.solving.kernels import CENTRE, KINK, LINEAR, LOWER, SHIFT, UPPER
+
+MAX_COLUMNS = 12_000  # a Gram matrix and its factor then take 2.3 GB
+BLOCKED = 48  # from this many new columns on, LAPACK factorises faster than updates do
+
+
+def kernel_terms(terms: Terms, linear: Vector, origin: Vector | None = None) -> Vector:
+    """The kernels' table of terms, as functions of x - origin. The shift starts at zero."""
+    table = np.zeros((6, len(linear)))
+    table[LINEAR], table[KINK] = linear, terms.kink
+    table[LOWER], table[UPPER] = terms.box or (-np.inf, np.inf)
+    if origin is not None:
+        table[CENTRE:] -= origin
+    return table
+
+
+def require_dense(columns: int) -> None:
+    """Refuse a Gram matrix that is too large."""
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"this fit needs a dense Gram matrix of {columns} columns, and the limit is {MAX_COLUMNS}. "
+            "Use a stronger penalty, or fewer columns."
+        )
+
+
+class ActiveSet:
+    """Solves the kernels' problem again and again on one Gram matrix, which may grow."""
+
+    def __init__(self, gram: Vector) -> None:
+        self.size = len(gram)
+        self.gram = np.ascontiguousarray(gram)
+        self._factor = np.empty_like(self.gram)
+        self._basis, self._side = np.zeros(self.size, np.intp), np.zeros(self.size)
+        self._state = np.zeros(3, np.intp)
+        self._shift: Vector | None = None
+
+    def extend(self, rows: Vector, most: int) -> None:
+        """Append rows, and so columns, to the Gram matrix, keeping the factor. It never exceeds `most`."""
+        old, (new, size) = self.size, rows.shape
+        if size > len(self.gram):
+            count, room = self._state[0], max(size, min(2 * size, size + 1500, most, MAX_COLUMNS))
+            gram, self.gram = self.gram, np.empty((room, room))
+            self.gram[:old, :old] = gram[:old, :old]
+            factor, self._factor = self._factor, np.empty((room, room))
+            self._factor[:count, :count] = factor[:count, :count]
+        self.gram[old:size, :size] = rows
+        self.gram[:old, old:size] = rows[:, :old].T
+        self._basis, self._side = (
+            np.append(self._basis, np.zeros(new, np.intp)),
+            np.append(self._side, np.zeros(new)),
+        )
+        self.size = size
+
+    def solve(self, table: Vector, lams: Vector, start: Vector, noise: float, sweeps: int = 0) -> Vector:
+        """The minimiser for each lam, a row each. A gradient below `noise` moves nothing.
+
+        Up to `sweeps` rounds of coordinate descent go first: they clear a solver's dust, or find most of a
+        large support before anything is factorised.
+        """
+        x, shift = np.minimum(np.maximum(start, table[LOWER]), table[UPPER]), table[SHIFT]
+        if (self._shift is not None or shift.any()) and not np.array_equal(shift, self._shift):  # type: ignore[arg-type]
+            self._shift, self._state[0], self._side[:] = shift.copy() if shift.any() else None, 0, 0
+        if sweeps:
+            kernels.sweep(self.gram, table, lams[0], x, sweeps)
+        if self.size >= BLOCKED:
+            self._refactor(table, x)
+        out, state = np.empty((len(lams), self.size)), self._state
+        state[1:] = 0
+        while state[1] < len(lams):
+            kernels.pivot(self.gram, table, lams, noise, x, out, self._factor, self._basis, self._side, state)
+        return out
+
+    def _refactor(self, table: Vector, x: Vector) -> None:
+        """Factorise the columns that are free at x in one go, if they differ much from the basis."""
+        offset = x - table[CENTRE]
+        smooth = (table[KINK] == 0) & (table[SHIFT] > 0)
+        free = ((offset != 0) | smooth) & (x > table[LOWER]) & (x < table[UPPER])
+        if np.count_nonzero(free != (self._side != 0)) < max(BLOCKED, self._state[0] // 8):
+            return
+        basis = np.flatnonzero(free)
+        basis = basis[np.argsort(-np.abs(offset[basis]))]  # the last columns are the cheapest to remove
+        block = self.gram.take(basis, 0).take(basis, 1)
+        diagonal = block.diagonal() + table[SHIFT, basis]
+        np.fill_diagonal(block, diagonal)
+        factor, failed = (
+            dpotrf(block.T, lower=True, clean=False, overwrite_a=True) if len(basis) else (block, 0)
+        )
+        weak = factor.diagonal() ** 2 <= kernels.DEPENDENT * diagonal
+        count = min(failed - 1 if failed else len(basis), weak.argmax() if weak.any() else len(basis))
+        self._factor[:count, :count] = factor.T[:count, :count]
+        self._basis[:count], self._state[0], self._side[:] = basis[:count], count, 0
+        self._side[basis[:count]] = np.where(offset[basis[:count]] < 0, -1, 1)

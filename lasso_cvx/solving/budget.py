@@ -1,0 +1,124 @@
+"""A budget's optimum, found as the penalised optimum whose penalty equals the budget."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.terms import Terms
+from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving.working_set import WorkingSet
+
+FAINT = 1e-8  # of the typical lam: so weak a penalty only chooses among the unpenalised fits
+
+
+def typical_lam(terms: Terms, pull: Vector) -> float:
+    """A lam of the right order for these terms: it balances the penalty of one gradient step."""
+    x = pull if pull.any() else np.ones_like(pull)
+    x = x / np.abs(x).max() * np.where(terms.couples, (-1.0) ** np.arange(len(x)), 1)
+    penalty = float(terms.value(x))
+    return max(float(np.abs(pull) @ np.abs(x)), 1e-6) / penalty if penalty > 0 else 1.0
+
+
+class _Trial(NamedTuple):
+    lam: float
+    penalty: float
+    point: Points
+
+
+class BudgetSearch:
+    """The secant method on the penalty as a function of lam, which is exact once that is linear."""
+
+    def __init__(self, working: WorkingSet, polish: bool = False) -> None:
+        self.working, self.polish = working, polish
+        self.typical = typical_lam(working.terms, working.scaled.null_pull[working.selector])
+        self.trials: list[_Trial] = []
+
+    def solve(self, budget: float, start: Points | None = None) -> Points:
+        """The optimum for this budget. `start` is another solver's answer."""
+        if start is not None or not self.trials:
+            guess = float((self.working.last if start is None else start).lam[0])
+            self.trials = []
+            self._try(max(guess, FAINT * self.typical) if np.isfinite(guess) else 0.5 * self.typical, start)
+        misses = [np.inf, np.inf]
+        for _ in range(150):
+            newest = self.trials[-1]
+            over = max((t for t in self.trials if t.penalty > budget), key=lambda t: t.lam, default=None)
+            under = min((t for t in self.trials if t.penalty <= budget), key=lambda t: t.lam, default=None)
+            self.trials = [t for t in self.trials[:-2] if t is over or t is under] + self.trials[-2:]
+            if under is not None and under.lam == 0:
+                return under.point
+            if abs(newest.penalty - budget) <= 2e-14 * budget:
+                return newest.point
+            lam = self._secant(budget)
+            misses.append(abs(newest.penalty - budget))
+            if over is None or under is None:
+                self._try(self._outwards(over or under, lam, budget))  # type: ignore[arg-type]
+            elif under.lam - over.lam <= 1e-13 * under.lam or over.penalty - under.penalty <= 1e-13 * budget:
+                return _blend(over, under, budget)
+            elif over.lam < lam < under.lam and misses[-1] < 0.5 * misses[-3]:
+                self._try(lam)
+            elif (flat := self._cut(over, under, budget)) is not None:
+                return flat
+        return self.trials[-1].point if over is None or under is None else _blend(over, under, budget)
+
+    def _try(self, lam: float, start: Points | None = None) -> _Trial:
+        point = self.working.solve(np.array([lam]), start, self.polish)
+        self.trials.append(_Trial(lam, float(self.working.terms.value(point.x[0])), point))
+        return self.trials[-1]
+
+    def _secant(self, budget: float) -> float:
+        if len(self.trials) == 1:
+            return self.trials[0].lam * float(np.clip(self.trials[0].penalty / budget, 0.5, 2))
+        a, b = self.trials[-2:]
+        if abs(a.penalty - b.penalty) <= 1e-14 * budget:
+            return np.nan
+        return b.lam + (budget - b.penalty) * (a.lam - b.lam) / (a.penalty - b.penalty)
+
+    def _outwards(self, edge: _Trial, secant: float, budget: float) -> float:
+        """The next lam while all trials lie on one side of the budget."""
+        if edge.penalty <= budget:
+            if edge.lam <= FAINT * self.typical:
+                return 0.0
+            step = secant if 0.1 * edge.lam < secant < edge.lam else edge.lam * (0.03 if secant < 0 else 0.2)
+            return max(step, FAINT * self.typical)
+        if edge.lam > 1e14 * self.typical and not self.working.terms.admits_zero:
+            raise InputError(
+                f"the constraints cannot hold together with the budget t = {budget:g}: they need a penalty "
+                f"of at least {edge.penalty:g}. Raise the budget, or relax a constraint."
+            )
+        far = edge.penalty > 2 * budget and len(self.trials) > 2 and self.trials[-2].penalty > budget
+        return (
+            secant
+            if edge.lam < secant < 10 * edge.lam and not far
+            else max(10 * edge.lam, FAINT * self.typical)
+        )
+
+    def _cut(self, over: _Trial, under: _Trial, budget: float) -> Points | None:
+        """Try the lam at which the two ends tie. If nothing beats them there, blend them.
+
+        That is how a budget is met where the penalty jumps, as it does with quantile loss.
+        """
+        high, low = self._loss(under), self._loss(over)
+        lam = (high - low) / (over.penalty - under.penalty)
+        margin = 1e-9 * (under.lam - over.lam)
+        if under.lam - over.lam < 1e-6 * under.lam or not over.lam - margin <= lam <= under.lam + margin:
+            self._try(0.5 * (over.lam + under.lam))
+            return None
+        trial, tie = self._try(max(lam, 0.0)), low + lam * over.penalty
+        if self._loss(trial) + lam * trial.penalty < tie * (1 - 2e-14):
+            return None
+        blend = _blend(over, under, budget)
+        return trial.point._replace(x=blend.x, x0=blend.x0)
+
+    def _loss(self, trial: _Trial) -> float:
+        scaled = self.working.scaled
+        eta = self.working.design.times(trial.point.x[0]) + trial.point.x0[0]
+        return float(scaled.w @ scaled.loss.value(eta, scaled.y))
+
+
+def _blend(over: _Trial, under: _Trial, budget: float) -> Points:
+    return under.point.between(over.point, (budget - under.penalty) / (over.penalty - under.penalty))

@@ -1,0 +1,1 @@
+"""Problems with terms that are known only through CVXPY."""

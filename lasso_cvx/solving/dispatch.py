@@ -1,0 +1,47 @@
+"""Answers to any problem at any strengths, by the method that its terms call for."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.feasibility import feasible_point
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.solving import custom
+from lasso_cvx.solving.nonconvex import stationary_points
+from lasso_cvx.solving.routes import Answer, answers, route
+from lasso_cvx.solving.strengths import vanishing_lam
+
+
+def dispatch(
+    scaled: Scaled, strengths: Vector, budget: bool, solver: str | None, tol: float, native_first: bool
+) -> list[Answer]:
+    """An answer for each lam or budget, both in the user's units, in the order given."""
+    strengths = strengths if budget else strengths / scaled.unit
+    if not scaled.numeric:
+        return custom.answers(scaled, strengths, budget, solver, tol)
+    if not scaled.terms.convex:
+        return stationary_points(scaled, strengths, solver, tol, native_first)
+    solvers = route(scaled, budget, solver, native_first)
+    if not budget or strengths.all():
+        return answers(scaled, strengths, budget, solvers, tol)
+    rest = iter(answers(scaled, strengths[strengths > 0], True, solvers, tol) if strengths.any() else ())
+    nothing = answers(without_budget(scaled), np.zeros(1), False, solvers, tol)[0]
+    lam = np.array([vanishing_lam(scaled) * scaled.unit])
+    nothing = nothing._replace(evidence=replace(nothing.evidence, lam=lam))
+    return [next(rest) if strength else nothing for strength in strengths]
+
+
+def without_budget(scaled: Scaled) -> Scaled:
+    """The problem at t = 0, where a multiplier need not exist, with the budget as plain constraints."""
+    terms = scaled.terms.vanishing()
+    try:
+        feasible_point(terms)
+    except InputError:
+        raise InputError(
+            "the constraints cannot hold together with a budget of 0. Raise the budget, or relax a constraint."
+        ) from None
+    return scaled.with_terms(terms)

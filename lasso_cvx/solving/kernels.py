@@ -1,0 +1,277 @@
+"""The compiled loops. All minimise a quadratic plus separable piecewise-linear terms:
+
+    x'(G + diag(shift))x / 2 + linear'x + lam * sum_j kink_j |x_j - centre_j|,    lower <= x <= upper.
+
+`terms` holds linear, shift, kink, centre, lower and upper as its rows. Every kernel returns after a
+bounded amount of work, so that Python can see Ctrl-C.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from lasso_cvx.model.arrays import EPS, Indices, Vector
+
+LINEAR, SHIFT, KINK, CENTRE, LOWER, UPPER = range(6)
+DEPENDENT = 1e-12  # a squared pivot this small, relative to the diagonal, marks a dependent column
+WORK = 5e8
+
+
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return numba.njit(**options)(function)
+
+
+@_compiled
+def _add(target: Vector, source: Vector, factor: float) -> None:
+    for i in range(len(target)):
+        target[i] += factor * source[i]
+
+
+@_compiled
+def _dot(a: Vector, b: Vector) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@_compiled
+def _gradient(G: Vector, terms: Vector, x: Vector, g: Vector) -> float:
+    """Fill in the smooth part's gradient, and return the size of the sums, for judging rounding."""
+    size = 0.0
+    for j in range(len(x)):
+        g[j] = terms[LINEAR, j] + terms[SHIFT, j] * x[j]
+    for j in range(len(x)):
+        if x[j] != 0:
+            _add(g, G[j], x[j])
+            size += abs(x[j]) * np.sqrt(abs(G[j, j]))
+    return size
+
+
+@_compiled
+def _forward(R: Vector, count: int, z: Vector) -> None:
+    """z <- inverse(R') z."""
+    for i in range(count):
+        z[i] /= R[i, i]
+        _add(z[i + 1 : count], R[i, i + 1 : count], -z[i])
+
+
+@_compiled
+def _append(
+    G: Vector, shift: float, R: Vector, basis: Indices, count: int, j: int, z: Vector, force: bool
+) -> bool:
+    """Extend the Cholesky factor by column j, unless it depends on the basis and is not forced.
+
+    A forced dependent column gets a tiny pivot. The next Newton step is then a long one along the null
+    direction, and ends where another column leaves: a swap, with no code of its own.
+    """
+    for i in range(count):
+        z[i] = G[j, basis[i]]
+    _forward(R, count, z)
+    diagonal = G[j, j] + shift
+    pivot = diagonal - _dot(z[:count], z[:count])
+    if pivot <= DEPENDENT * diagonal and not force:
+        return False
+    for i in range(count):
+        R[i, count] = z[i]
+    R[count, count] = np.sqrt(max(abs(pivot), 4 * EPS * diagonal, 1e-100))
+    basis[count] = j
+    return True
+
+
+@_compiled
+def _remove(R: Vector, basis: Indices, count: int, q: int, z: Vector) -> None:
+    """Drop position q from the factor. The Givens rotations that restore its shape also turn z."""
+    last = count - 1
+    for i in range(count):
+        row = R[i, max(i - 1, q) : count]
+        for c in range(len(row) - 1):
+            row[c] = row[c + 1]
+    for i in range(q, last):
+        basis[i] = basis[i + 1]
+        top, bottom = R[i, i:last], R[i + 1, i:last]
+        length = np.sqrt(top[0] ** 2 + bottom[0] ** 2)
+        cos, sin = top[0] / length, bottom[0] / length
+        for c in range(len(top)):
+            top[c], bottom[c] = cos * top[c] + sin * bottom[c], cos * bottom[c] - sin * top[c]
+        z[i], z[i + 1] = cos * z[i] + sin * z[i + 1], cos * z[i + 1] - sin * z[i]
+
+
+@_compiled
+def _descend(
+    terms: Vector,
+    lam: float,
+    x: Vector,
+    g: Vector,
+    R: Vector,
+    basis: Indices,
+    side: Vector,
+    count: int,
+    z: Vector,
+) -> int:
+    """Minimise over the basis, dropping each column that reaches a kink or bound. Return the new count."""
+    step = np.empty(count)
+    for i in range(count):
+        j = basis[i]
+        z[i] = -g[j] - lam * terms[KINK, j] * side[j]
+    _forward(R, count, z)
+    while count > 0:
+        for i in range(count - 1, -1, -1):
+            step[i] = (z[i] - _dot(R[i, i + 1 : count], step[i + 1 : count])) / R[i, i]
+        share, blocking, stop = 1.0, -1, 0.0
+        for i in range(count):
+            j = basis[i]
+            if step[i] != 0:
+                end = terms[UPPER, j] if step[i] > 0 else terms[LOWER, j]
+                if lam * terms[KINK, j] > 0 and side[j] * step[i] < 0:
+                    end = min(end, terms[CENTRE, j]) if step[i] > 0 else max(end, terms[CENTRE, j])
+                reach = max((end - x[j]) / step[i], 0.0)
+                if reach <= share:
+                    share, blocking, stop = reach, i, end
+        for i in range(count):
+            x[basis[i]] += share * step[i]
+            z[i] *= 1 - share
+        if blocking < 0:
+            break
+        x[basis[blocking]], side[basis[blocking]] = stop, 0.0
+        _remove(R, basis, count, blocking, z)
+        count -= 1
+    return count
+
+
+@_compiled
+def pivot(
+    G: Vector, terms: Vector, lams: Vector, noise: float, x: Vector, out: Vector,
+    R: Vector, basis: Indices, side: Vector, state: Indices,
+) -> None:  # fmt: skip
+    """A primal active-set method, for each lam in turn, from x. Answers go to the rows of `out`.
+
+    R is the upper Cholesky factor of the basis, the columns free to move; side is +1 or -1 for those, by
+    their side of the kink, and 0 for the rest. `state` holds the basis's size, the number of lams done,
+    and the rounds spent on the next.
+    """
+    k, count = len(x), state[0]
+    g, z, excess = np.empty(k), np.empty(k), np.empty(k)
+    work = 0.0
+    for j in range(k):
+        offset = x[j] - terms[CENTRE, j]
+        if offset != 0 and side[j] != 0:
+            side[j] = np.sign(offset)
+        elif offset != 0 and state[2] == 0 and terms[LOWER, j] < x[j] < terms[UPPER, j] and work < WORK:
+            work += count * count
+            if _append(G, terms[SHIFT, j], R, basis, count, j, z, False):
+                side[j], count = np.sign(offset), count + 1
+    _gradient(G, terms, x, g)
+    work, polished = 0.0, 0
+    while state[1] < len(lams) and work < WORK:
+        lam, before = lams[state[1]], count
+        count = _descend(terms, lam, x, g, R, basis, side, count, z)
+        size = _gradient(G, terms, x, g)
+        work += k * (count + 1.0) + (before - count) * before * before
+        state[2] += 1
+
+        rough = False
+        for j in range(k):
+            weight, root = lam * terms[KINK, j], np.sqrt(abs(G[j, j]) + terms[SHIFT, j])
+            tolerance = noise + 2 * EPS * (root * size + abs(terms[LINEAR, j]) + weight)
+            excess[j] = 0.0
+            if side[j] != 0:
+                rough = rough or abs(g[j] + weight * side[j]) > 2 * tolerance
+                continue
+            rise = -g[j] - (weight if x[j] >= terms[CENTRE, j] else -weight)
+            fall = g[j] - (weight if x[j] <= terms[CENTRE, j] else -weight)
+            if rise > tolerance and x[j] < terms[UPPER, j]:
+                excess[j] = rise / (root + 1e-100)
+            elif fall > tolerance and x[j] > terms[LOWER, j]:
+                excess[j] = -fall / (root + 1e-100)
+
+        # Several columns enter at once. Some may leave again without moving, but never all of them.
+        entered = 0
+        while entered < 2 + count // 6 and state[2] < 50 + 10 * k:
+            best, most = 0, 0.0
+            for j in range(k):
+                if abs(excess[j]) > most:
+                    best, most = j, abs(excess[j])
+            if most == 0 or not _append(G, terms[SHIFT, best], R, basis, count, best, z, entered == 0):
+                break
+            offset = x[best] - terms[CENTRE, best]
+            side[best], excess[best] = np.sign(offset if offset != 0 else excess[best]), 0.0
+            count, entered, work = count + 1, entered + 1, work + count * count
+            if R[count - 1, count - 1] ** 2 <= DEPENDENT * G[best, best]:
+                break
+        if entered == 0 and rough and polished < 3:
+            polished += 1
+        elif entered == 0:
+            for j in range(k):
+                out[state[1], j] = x[j]
+            state[1], state[2], polished = state[1] + 1, 0, 0
+    state[0] = count
+
+
+@_compiled
+def _coordinate(terms: Vector, lam: float, j: int, x: float, g: float, curvature: float) -> float:
+    """The best value of x_j with all others held."""
+    target, threshold = x - g / curvature, lam * terms[KINK, j] / curvature
+    best = min(max(terms[CENTRE, j], target - threshold), target + threshold)
+    return min(max(best, terms[LOWER, j]), terms[UPPER, j])
+
+
+@_compiled
+def sweep(G: Vector, terms: Vector, lam: float, x: Vector, sweeps: int) -> None:
+    """Coordinate descent on the Gram matrix, until a sweep hardly changes the support."""
+    g = np.empty(len(x))
+    _gradient(G, terms, x, g)
+    for _ in range(sweeps):
+        changes = 0
+        for j in range(len(x)):
+            curvature = G[j, j] + terms[SHIFT, j]
+            new = _coordinate(terms, lam, j, x[j], g[j], curvature) if curvature > 0 else x[j]
+            if new != x[j]:
+                changes += (new == terms[CENTRE, j]) or (x[j] == terms[CENTRE, j])
+                _add(g, G[j], new - x[j])
+                g[j] += terms[SHIFT, j] * (new - x[j])
+                x[j] = new
+        if changes <= len(x) // 500:
+            break
+
+
+@_compiled
+def sweep_sparse(
+    starts: Any, rows: Any, values: Vector, means: Vector, diagonal: Vector, terms: Vector, lam: float,
+    x: Vector, fit: Vector, tolerance: float, sweeps: int,
+) -> float:  # fmt: skip
+    """Coordinate descent for G = S'S - means means', from S in CSC form. `fit` is S x, kept up to date.
+
+    Return the largest change of a gradient in the last sweep, which covers every column.
+    """
+    along, largest = _dot(means, x), np.inf
+    live, count = np.empty(len(x), np.intp), 0
+    for done in range(sweeps):
+        whole = done % 8 == 0 or largest <= tolerance or done == sweeps - 1
+        total, largest = len(x) if whole else count, 0.0
+        count = 0
+        for i in range(total):
+            j = i if whole else live[i]
+            curvature = diagonal[j] + terms[SHIFT, j]
+            if curvature <= 0:
+                continue
+            g = terms[LINEAR, j] + terms[SHIFT, j] * x[j] - means[j] * along
+            for e in range(starts[j], starts[j + 1]):
+                g += values[e] * fit[rows[e]]
+            new = _coordinate(terms, lam, j, x[j], g, curvature)
+            move = new - x[j]
+            if move != 0:
+                for e in range(starts[j], starts[j + 1]):
+                    fit[rows[e]] += move * values[e]
+                x[j], along, largest = new, along + move * means[j], max(largest, abs(move) * curvature)
+            if new != terms[CENTRE, j]:
+                live[count], count = j, count + 1
+        if whole and largest <= tolerance:
+            break
+    return largest

@@ -1,0 +1,222 @@
+"""Solve at many strengths."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from numbers import Integral
+from operator import index
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.arrays import Vector, as_floats, as_number, matching_matrix
+from lasso_cvx.model.display import Summary
+from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.solving.backends import solver_name
+from lasso_cvx.solving.dispatch import dispatch
+from lasso_cvx.solving.knots import knots
+from lasso_cvx.solving.routes import Answer
+from lasso_cvx.solving.solution import Solution, fingerprint
+from lasso_cvx.solving.strengths import full_penalty, lam_grid, prepare
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_ENTRIES = 400_000_000  # points × columns; coefficients and gradients then take 6.4 GB
+
+
+class Path(Summary):
+    """Certified solutions at a sequence of strengths. `path[k]` is a `Solution`.
+
+    Attributes
+    ----------
+    over
+        "lam", "t" or "s": what the grid was given in. `grid` holds its values.
+    lams, ts, intercepts, objectives, relative_gaps
+        A value for each point.
+    coefs
+        A row for each point.
+    """
+
+    def __init__(
+        self,
+        scaled: Scaled,
+        over: str,
+        grid: Vector,
+        budgets: Vector | None,
+        answers: list[Answer],
+        tol: float,
+    ) -> None:
+        self.problem, self.over, self.grid, self._tol = scaled.problem, over, grid, tol
+        self._answers = [answer[:3] for answer in answers]
+        self._pilot, self._fingerprint = scaled.pilot, fingerprint(scaled)
+        self.coefs = np.zeros((len(answers), scaled.design.shape[1]))
+        figures, start = np.empty((5, len(answers))), 0
+        for evidence, run in groupby(answers, key=lambda answer: answer.evidence):
+            rows = np.array([answer.row for answer in run])
+            part, start = slice(start, start + len(rows)), start + len(rows)
+            self.coefs[part, evidence.columns] = evidence.coef[rows]
+            parts = (
+                evidence.lam,
+                evidence.penalty,
+                evidence.intercept,
+                evidence.objective,
+                evidence.relative_gap,
+            )
+            figures[:, part] = np.array(parts)[:, rows]
+        lams, penalties, self.intercepts, self.objectives, gaps = figures
+        self.lams, self.ts = (grid.copy(), penalties) if budgets is None else (lams, budgets)
+        self.relative_gaps = np.maximum(gaps, 0)
+
+    def __len__(self) -> int:
+        return len(self._answers)
+
+    def __getitem__(self, k: int) -> Solution:
+        answer = Answer(*self._answers[index(k)])
+        problem = self.problem.at(**{self.over: float(self.grid[k])})
+        certificate = answer.evidence.certificate(answer.row, problem, self._tol)
+        t = None if self.over == "lam" else float(self.ts[k])
+        return Solution.of(problem, answer, t, certificate, self._pilot, self._fingerprint)
+
+    def __iter__(self) -> Iterator[Solution]:
+        return (self[k] for k in range(len(self)))
+
+    @cached_property
+    def ss(self) -> Vector | None:
+        """Each t as a fraction of the unpenalised fit's penalty; None where that is undefined."""
+        if self.over == "s":
+            return self.grid.copy()
+        k = int(self.ts.argmax())
+        s = self[k].s
+        return None if s is None else self.ts * (s / self.ts[k] if s else 0.0)
+
+    @property
+    def events(self) -> pd.DataFrame:
+        """Where each column enters and leaves: the last point at which it is zero, and the first again.
+
+        On the path of knots these are the exact places.
+        """
+        import pandas as pd
+
+        order = np.lexsort((self.ts, -self.lams))
+        before, after = np.sign(self.coefs[order[:-1]]), np.sign(self.coefs[order[1:]])
+        leaves, enters = (before != 0) & (after != before), (after != 0) & (after != before)
+        found = [(k + 1, 0, j) for k, j in np.argwhere(leaves)]
+        found += [(k + abs(int(before[k, j])), 1, j) for k, j in np.argwhere(enters)]
+        labels = self.problem.labels
+        rows = [
+            (order[k], self.lams[order[k]], self.ts[order[k]], labels[j], ("leaves", "enters")[kind])
+            for k, kind, j in sorted(found)
+        ]
+        return pd.DataFrame(rows, columns=["point", "lam", "t", "column", "event"])
+
+    def linear_predictor(self, X: Any) -> Vector:
+        """intercept + X coef, with a column for each point."""
+        X = matching_matrix(X, self.coefs.shape[1], self.problem.names, "the new X")
+        used = np.flatnonzero(self.coefs.any(0))
+        used = used if len(used) < X.shape[1] / 4 else slice(None)  # type: ignore[assignment]
+        return X[:, used] @ self.coefs[:, used].T + self.intercepts
+
+    def predict(self, X: Any) -> Vector:
+        """The fitted mean, with a column for each point."""
+        return self.problem.loss.mean(self.linear_predictor(X))
+
+    def to_frame(self) -> pd.DataFrame:
+        """The coefficients, with a row for each point, indexed by the grid."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            self.coefs, index=pd.Index(self.grid, name=self.over), columns=self.problem.labels
+        )
+
+    def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:
+        counts = np.count_nonzero(self.coefs, axis=1)
+        verdicts = {self[int(np.argmax([e.errors[row] for e, row, _ in self._answers]))].certificate.verdict}
+        lines = [
+            (self.over, f"{self.grid[0]:.6g} to {self.grid[-1]:.6g}"),
+            ("non-zeros", f"{counts[0]} to {counts[-1]} of {self.coefs.shape[1]}"),
+            ("solver", ", ".join(sorted({solver for _, _, solver in self._answers}))),
+        ]
+        if self.problem.convex:
+            lines.append(("largest relative gap", f"{self.relative_gaps.max():.1e}"))
+        return f"Path: {self.problem.form}, {len(self)} points, {verdicts.pop()}", lines
+
+
+def solve_path(
+    problem: Problem,
+    *,
+    lams: Any = None,
+    ts: Any = None,
+    ss: Any = None,
+    ratio: float | None = None,
+    solver: str | None = None,
+    tol: float = 1e-6,
+) -> Path:
+    """Solve and certify at every strength of a grid. The problem's own strength is ignored.
+
+    Parameters
+    ----------
+    lams, ts, ss
+        At most one: values, which come back in the order given, or a count. The default is 100 lams, falling
+        geometrically from `lam_max`. Budgets rise evenly from 0 to the unpenalised fit's penalty.
+        `lams="knots"` gives the exact piecewise-linear path of a lasso or garotte.
+    ratio
+        The last lam over the first, for a count: by default 1e-3, or 1e-2 if n <= p.
+    solver
+        None uses the active-set solver, and CVXPY where a certificate fails. A CVXPY solver's name sends
+        every point through it.
+    """
+    solver, tol = solver_name(solver), as_number(tol, "tol", positive=True)
+    scaled = prepare(problem)
+    if isinstance(lams, str) and lams == "knots" and ts is None and ss is None:
+        found = knots(scaled, solver, tol)
+        return Path(
+            scaled, "lam", np.array([answer.evidence.lam[answer.row] for answer in found]), None, found, tol
+        )
+    over, grid = make_grid(scaled, lams=lams, ts=ts, ss=ss, ratio=ratio)
+    return path_on(scaled, over, grid, solver, tol)
+
+
+def path_on(scaled: Scaled, over: str, grid: Vector, solver: str | None = None, tol: float = 1e-6) -> Path:
+    """The path of a prepared problem on a grid from `make_grid`."""
+    budgets = None if over == "lam" else grid * (full_penalty(scaled) if over == "s" else 1)
+    found = dispatch(scaled, grid if budgets is None else budgets, budgets is not None, solver, tol, True)
+    return Path(scaled, over, grid, budgets, found, tol)
+
+
+def make_grid(
+    scaled: Scaled, *, lams: Any = None, ts: Any = None, ss: Any = None, ratio: float | None = None
+) -> tuple[str, Vector]:
+    """What the grid is over ("lam", "t" or "s"), and its values in the user's units."""
+    given = {name: grid for name, grid in {"lam": lams, "t": ts, "s": ss}.items() if grid is not None}
+    if len(given) > 1:
+        raise InputError("each of lams, ts and ss sets the grid. Pass only one of them.")
+    over, grid = given.popitem() if given else ("lam", 100)
+    if over != "lam" and not scaled.problem.convex:
+        raise InputError("a bridge with q < 1 is not convex, so a budget has no multiplier. Pass lams.")
+    counted = isinstance(grid, Integral) and not isinstance(grid, bool)
+    if ratio is not None and not (counted and over == "lam" and as_number(ratio, "ratio", positive=True) < 1):
+        raise InputError(
+            "ratio sets the end of a counted grid of lams. Pass a number below 1, with a count as lams."
+        )
+    values = (
+        np.zeros(0) if counted or isinstance(grid, str) else np.array(as_floats(grid, f"{over}s"), ndmin=1)
+    )
+    count, p = grid if counted else len(values), scaled.design.shape[1]
+    if count < 1 or values.ndim != 1 or not (np.isfinite(values) & (values >= 0)).all():
+        raise InputError(
+            f"{over}s must be a positive count, or a list of finite values that are not negative."
+        )
+    if count * max(p, 400) > MAX_ENTRIES:
+        raise InputError(
+            f"a path of {count:,} points and {p:,} columns is past the limit. Pass fewer points."
+        )
+    if not counted:
+        return over, values
+    if over == "lam":
+        return over, lam_grid(scaled, count, ratio) * scaled.unit
+    return over, np.linspace(0, 1 if over == "s" else full_penalty(scaled), count)

@@ -1,0 +1,150 @@
+"""CVXPY's answer to the conditioned problem on a working set."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import cvxpy as cp
+import numpy as np
+import scipy.linalg as la
+
+from lasso_cvx.errors import SolveError
+from lasso_cvx.model.arrays import Indices, Vector
+from lasso_cvx.model.losses import Huber, Squared
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving import backends
+from lasso_cvx.solving.formulation import Formulation, formulate, require_size
+from lasso_cvx.solving.working_set import WorkingSet
+
+_QUADRATIC_OBJECTIVE = ("OSQP", "CLARABEL", "HIGHS", "PIQP", "PROXQP", "SCS")
+# Matrix entries from which CVXPY's solvers take minutes. Past them, solver=None goes to the active set.
+_TOO_MANY = {"OSQP": 4_000_000}
+_TOO_MANY_IN_CONES = 300_000
+
+
+class TooLarge(SolveError):
+    """The restricted problem is too large for CVXPY to be worth its time."""
+
+
+def is_quadratic_program(scaled: Scaled, budget: bool) -> bool:
+    terms = scaled.terms
+    return (
+        isinstance(scaled.loss, Squared | Huber)
+        and terms.curve is None
+        and not (budget and terms.ridge is not None)
+    )
+
+
+class _Compiled(NamedTuple):
+    form: Formulation
+    columns: Indices
+    strength: float
+    stretch: Vector  # x is this multiple of the variable
+    gain: float  # the objective's multiplier
+
+
+class Proposer:
+    """One solver. If `reuse`, the strength is a Parameter, and the problem is compiled once per working set."""
+
+    def __init__(
+        self, solver: str, budget: bool, *, reuse: bool = False, precise: bool = False, optional: bool = False
+    ):
+        self.solver, self.budget, self.reuse, self.precise, self.optional = (
+            solver,
+            budget,
+            reuse,
+            precise,
+            optional,
+        )
+        self._compiled: _Compiled | None = None
+
+    def propose(self, working: WorkingSet, strength: float) -> Points:
+        """The solver's answer, or the null model where that is at least as good."""
+        point, scaled, terms = self.answer(working, strength), working.scaled, working.terms
+        if terms.rows is None:  # nothing fixes the coefficient of a column that is all zero
+            point.x[0, scaled.columns.dead[working.selector]] = 0
+        if terms.admits_zero:
+            with np.errstate(over="ignore"):
+                loss = scaled.w @ scaled.loss.value(working.design.times(point.x[0]) + point.x0[0], scaled.y)
+            if not loss + (0 if self.budget else strength * terms.value(point.x[0])) < scaled.null_objective:
+                return Points.one(0 * point.x[0], scaled.null_intercept, point.lam[0])
+        return point
+
+    def answer(self, working: WorkingSet, strength: float) -> Points:
+        """The solver's answer, as it gave it."""
+        compiled = self._compiled
+        fits = (
+            compiled
+            and compiled.columns is working.columns
+            and 0 < strength / 1e4 < compiled.strength < 1e4 * strength
+        )
+        if not (compiled and fits and self.reuse):
+            with backends.COMPILING:
+                compiled = self._compiled = self._compile(working, strength)
+        form, scaled = compiled.form, working.scaled
+        if self.reuse:
+            form.strength.value = strength / compiled.strength if strength else float(not self.budget)
+        outcome = backends.run(form.problem, self.solver, backends.options(self.solver, self.precise))
+        if not outcome.solved or not np.isfinite(form.coef.value).all():
+            raise SolveError(f"{self.solver} found no solution")
+        x, lam = compiled.stretch * form.coef.value, strength
+        if form.budget is not None:
+            lam = max(float(np.sum(form.budget.dual_value)), 0.0) / (compiled.gain * (compiled.strength or 1))
+        if scaled.quadratic or not scaled.intercept:
+            return Points.one(x, scaled.null_intercept, lam)
+        x0 = float(form.intercept.value)
+        if working.design.sparse:
+            x0 += (x / working.design.scale) @ working.design.offset
+        return Points.one(x, x0, lam)
+
+    def _compile(self, working: WorkingSet, strength: float) -> _Compiled:
+        scaled, design, terms = working.scaled, working.design, working.terms
+        n, k = design.shape
+        gram = scaled.quadratic and (k * k <= design.matrix.size or (k <= 1.4 * n and not design.sparse))
+        entries = k * k if gram else design.matrix.size + (0 if scaled.quadratic else 10 * n)
+        if self.optional and entries * (30 if design.sparse and not gram else 1) > _TOO_MANY.get(
+            self.solver, _TOO_MANY_IN_CONES
+        ):
+            raise TooLarge(f"{self.solver} was not tried on a problem this large")
+        require_size(entries)
+
+        # A variable that the penalty holds far below 1 is stretched, so that solvers' tolerances suit it.
+        gain = 1 / max(scaled.null_objective, 1e-6) if scaled.null_objective > 1e-20 else 1.0
+        weight = 1 / (strength or 1) if self.budget else gain * strength
+        stretch = 1 / np.maximum(terms.steepness(weight), 1) if terms.admits_zero and weight else np.ones(k)
+        terms = terms.scaled(stretch)
+        terms = terms.times(weight) if weight else terms.unpenalised()
+
+        def loss(variable: cp.Expression, intercept: cp.Expression) -> cp.Expression:
+            if gram:
+                return self._from_gram(working, variable, stretch, gain)
+            if not design.sparse:
+                eta = (design.dense() * stretch) @ variable
+            else:  # the intercept takes up the centring, which would fill the matrix in
+                eta = design.matrix.multiply(stretch / design.scale) @ variable
+            return gain * scaled.loss.average(eta + intercept if free else eta, scaled.y, scaled.w)
+
+        free = scaled.intercept and not (gram or (scaled.quadratic and not design.sparse))
+        given = cp.Parameter(nonneg=True) if self.reuse else float(strength > 0 or not self.budget)
+        exact = self.solver in ("CLARABEL", "SCS", "MOSEK")  # those with power cones
+        form = formulate(
+            loss, terms, given, budget=self.budget, intercept=free, split=scaled.problem.split, exact=exact
+        )
+        return _Compiled(form, working.columns, strength, stretch, gain)
+
+    def _from_gram(
+        self, working: WorkingSet, variable: cp.Expression, stretch: Vector, gain: float
+    ) -> cp.Expression:
+        """Squared loss with the rows summed up. Cone solvers get a square root of the Gram matrix."""
+        k, scaled = len(stretch), working.scaled
+        gram, pull = working.active_set().gram[:k, :k], scaled.null_pull[working.selector]
+        if self.solver in _QUADRATIC_OBJECTIVE:
+            matrix = (gram + gram.T) * np.outer(0.25 * gain * stretch, stretch)
+            return cp.quad_form(variable, matrix, assume_PSD=True) - (gain * stretch * pull) @ variable
+        factor, order, rank, _ = la.lapack.dpstrf(gram, tol=1e-14)
+        root, target = np.zeros((max(rank, 1), k)), np.zeros(max(rank, 1))
+        root[:rank, order - 1] = np.triu(factor[:rank])
+        if rank:
+            target = la.solve_triangular(factor[:rank, :rank], pull[order[:rank] - 1], trans="T")
+        return 0.5 * gain * cp.sum_squares((root * stretch) @ variable - target)

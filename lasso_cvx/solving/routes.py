@@ -1,0 +1,110 @@
+"""Exact answers to a convex problem with numeric terms, by one solver after another until each is certified."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lasso_cvx.errors import SolveError
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.optimality.evidence import Evidence
+from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving.backends import ACTIVE_SET, default_solvers
+from lasso_cvx.solving.budget import BudgetSearch
+from lasso_cvx.solving.proposals import Proposer, TooLarge, is_quadratic_program
+from lasso_cvx.solving.trace import Trace
+from lasso_cvx.solving.working_set import WorkingSet
+
+GOOD_ENOUGH = 1e-10  # no further solver is tried for an answer this good
+
+
+class Answer(NamedTuple):
+    """A row of some evidence, and who found it. `points` has the scaled point, where there is one."""
+
+    evidence: Evidence
+    row: int
+    solver: str
+    points: Points | None = None
+
+    @property
+    def error(self) -> float:
+        return float(self.evidence.errors[self.row])
+
+    def point(self) -> Points:
+        """The scaled point, with a value for every column."""
+        assert self.points is not None
+        point = self.points.take([self.row])
+        return point._replace(x=self.evidence.spread(point.x))
+
+
+def route(scaled: Scaled, budget: bool, solver: str | None, native_first: bool) -> list[str]:
+    """The solvers to try in turn. Only `solver=None` has more than one."""
+    if solver is not None:
+        return [solver]
+    others = default_solvers(is_quadratic_program(scaled, budget))
+    return [ACTIVE_SET, *others] if native_first else [*others, ACTIVE_SET]
+
+
+def answers(
+    scaled: Scaled,
+    strengths: Vector,
+    budget: bool,
+    solvers: list[str],
+    tol: float,
+    start: tuple[Vector, float] | None = None,
+) -> list[Answer]:
+    """An answer that passes at `tol` for each scaled lam, or positive budget, in the order given."""
+    n, p = scaled.design.shape
+    attempts = [(scaled, solver) for solver in solvers]
+    tall = n >= 2 * p and p <= 2000 and scaled.design.matrix.size >= p * p
+    if solvers[0] == ACTIVE_SET and len(strengths) > 3 and scaled.quadratic and tall:
+        compressed = scaled.compressed()
+        attempts[:0] = [(compressed, ACTIVE_SET)] if compressed is not scaled else []
+    best: dict[int, Answer] = {}
+    pending, reasons = np.argsort(strengths if budget else -strengths, kind="stable"), []
+    for data, solver in attempts:
+        several = len(pending) > 1
+        proposer = (
+            None
+            if solver == ACTIVE_SET
+            else Proposer(solver, budget, reuse=several, optional=len(solvers) > 1)
+        )
+        try:
+            traced = Trace(data, budget, proposer).run(strengths[pending], start)
+        except SolveError as error:
+            reasons += [] if isinstance(error, TooLarge) else [str(error)]
+            continue
+        enough, left = 1e-11 if data.gram_error else min(tol, GOOD_ENOUGH), []
+        for k, (evidence, row, points) in zip(pending.tolist(), traced):
+            error_now = evidence.errors[row]
+            if k not in best or error_now < best[k].error:
+                best[k] = Answer(evidence, row, solver, points)
+            if error_now > enough:
+                left.append(k)
+        pending = np.array(left, np.intp)
+        if not left:
+            break
+    for k in pending:
+        if k not in best and budget and not scaled.terms.admits_zero:
+            working = WorkingSet(scaled)
+            working.add()
+            BudgetSearch(working).solve(float(strengths[k]))  # says so if the budget cannot be met
+        if k not in best or best[k].error > tol:
+            reasons += (
+                [f"the best relative gap was {best[k].error:.1e}, above tol = {tol:g}"] if k in best else []
+            )
+            remedy = (
+                "Pass solver=None to try others" if len(solvers) == 1 else "Drop nearly collinear columns"
+            )
+            raise SolveError(
+                f"no answer from {', '.join(solvers)} could be certified: {'; '.join(reasons)}. "
+                f"{remedy}, or strengthen the penalty."
+            )
+    return [best[k] for k in range(len(strengths))]
+
+
+def exact_point(scaled: Scaled, lam: float, start: tuple[Vector, float] | None = None) -> Points:
+    """The scaled optimum at one scaled lam, by the fastest route."""
+    return answers(scaled, np.array([lam]), False, route(scaled, False, None, True), 1e-6, start)[0].point()

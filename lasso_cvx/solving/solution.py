@@ -1,0 +1,178 @@
+"""The answer to a problem at one strength."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lasso_cvx.errors import InputError, LassoCvxError
+from lasso_cvx.model.arrays import Indices, Vector, matching_matrix
+from lasso_cvx.model.display import Summary
+from lasso_cvx.model.penalties import Garotte
+from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.optimality.certificate import Certificate
+from lasso_cvx.optimality.uniqueness import is_unique
+from lasso_cvx.solving.budget import FAINT, typical_lam
+from lasso_cvx.solving.dispatch import without_budget
+from lasso_cvx.solving.routes import Answer, answers, exact_point, route
+from lasso_cvx.solving.strengths import full_penalty, prepare
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution(Summary):
+    """Coefficients, both forms of the strength, and the certificate.
+
+    Attributes
+    ----------
+    coef, intercept
+        In the units of X, with exact zeros.
+    lam
+        As given, or the budget's multiplier: 0 if the budget is slack.
+    t
+        The budget, or the penalty of the coefficients if lam was given.
+    objective
+        The mean loss, plus lam times the penalty if lam was given.
+    solver
+        The solver that answered.
+    pilot
+        The garotte's or the adaptive lasso's pilot coefficients. Otherwise None.
+    """
+
+    problem: Problem
+    coef: Vector
+    intercept: float
+    lam: float
+    t: float
+    objective: float
+    solver: str
+    certificate: Certificate
+    pilot: Vector | None
+    _fingerprint: Vector
+
+    @classmethod
+    def of(
+        cls,
+        problem: Problem,
+        answer: Answer,
+        t: float | None,
+        certificate: Certificate,
+        pilot: Vector | None,
+        mark: Vector,
+    ) -> Solution:
+        evidence, k = answer.evidence, answer.row
+        return cls(
+            problem,
+            certificate.coef.copy(),
+            float(evidence.intercept[k]),
+            certificate.lam if problem.lam is None else problem.lam,
+            float(evidence.penalty[k]) if t is None else t,
+            certificate.objective,
+            answer.solver,
+            certificate,
+            pilot,
+            mark,
+        )
+
+    @property
+    def support(self) -> Indices:
+        """The positions of the non-zero coefficients."""
+        return np.flatnonzero(self.coef)
+
+    @property
+    def shrinkage(self) -> Vector | None:
+        """The garotte's factors c, where coef = c * pilot. Otherwise None."""
+        if self.pilot is None or not isinstance(self.problem.penalty, Garotte):
+            return None
+        return self.coef / np.where(self.pilot == 0, 1, self.pilot) + 0.0
+
+    @cached_property
+    def s(self) -> float | None:
+        """t as a fraction of the unpenalised fit's penalty; None where that is zero or does not exist."""
+        if self.problem.s is not None or not self.problem.convex:
+            return self.problem.s
+        scaled = self._scaled()
+        try:
+            full = full_penalty(scaled)
+        except LassoCvxError:
+            return None
+        return self.t / full if full > 0 else None
+
+    @cached_property
+    def unique(self) -> bool | None:
+        """Whether no other optimum exists. None if undecided: for users' own terms, q < 1, or a huge support."""
+        scaled = self._scaled()
+        if not (scaled.numeric and self.problem.convex):
+            return None
+        budget, lam = self.problem.lam is None, self.lam / scaled.unit
+        start = scaled.from_user(self.certificate.coef, self.intercept)
+        if budget and self.t == 0:
+            scaled, lam, budget = without_budget(scaled), 0.0, False
+        if not budget:
+            return is_unique(scaled, exact_point(scaled, lam, start), False)
+        point = answers(scaled, np.array([self.t]), True, route(scaled, True, None, True), 1e-6, start)[
+            0
+        ].point()
+        faint = FAINT * typical_lam(scaled.terms, scaled.null_pull)
+        if point.lam[0] < faint and self.t <= full_penalty(scaled) * (1 + 1e-9):
+            point = exact_point(scaled, faint, start)  # the budget admits only the fits of least penalty
+        return is_unique(scaled, point, True)
+
+    def _scaled(self) -> Scaled:
+        scaled = prepare(self.problem)
+        if not np.allclose(fingerprint(scaled), self._fingerprint, rtol=1e-9, atol=0):
+            raise InputError("the problem's data has changed since this solve. Solve it again.")
+        return scaled
+
+    def linear_predictor(self, X: Any) -> Vector:
+        """intercept + X coef. A data frame's columns are matched by name."""
+        return (
+            matching_matrix(X, len(self.coef), self.problem.names, "the new X") @ self.coef + self.intercept
+        )
+
+    def predict(self, X: Any) -> Vector:
+        """The fitted mean: for logistic loss the positive class's probability, for Poisson the rate."""
+        return self.problem.loss.mean(self.linear_predictor(X))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each column of X: its coefficient, and its pilot and shrinkage if it has them."""
+        import pandas as pd
+
+        table = {"coef": self.coef, "pilot": self.pilot, "shrinkage": self.shrinkage}
+        return pd.DataFrame({k: v for k, v in table.items() if v is not None}, index=self.problem.labels)
+
+    def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:
+        certificate, support = self.certificate, self.support
+        proof = "KKT residual" if certificate.basis == "stationarity" else "relative gap"
+        figure = certificate.kkt_residual if certificate.basis == "stationarity" else certificate.relative_gap
+        lines: list[tuple[object, object]] = [("solver", self.solver), (proof, f"{figure:.1e}")]
+        lines += [("lam", self.lam), ("t", self.t), ("objective", self.objective)]
+        if self.problem.X.size <= 1_000_000:
+            with suppress(LassoCvxError):
+                lines += [] if self.unique is None else [("unique", "yes" if self.unique else "no")]
+        if self.problem.classes:
+            lines.append(("positive class", repr(self.problem.classes[1])))
+        lines += [("non-zeros", f"{len(support)} of {len(self.coef)}"), ("intercept", self.intercept)]
+        labels = self.problem.labels
+        lines += [(labels[j], float(self.coef[j])) for j in support[:10]]
+        lines += [("...", f"{len(support) - 10} more in .to_frame()")] if len(support) > 10 else []
+        return f"Solution: {self.problem.form}, {certificate.verdict}", lines
+
+
+def fingerprint(scaled: Scaled) -> Vector:
+    """A few sums over the data, by which a later change to it is noticed."""
+    rows = np.arange(1.0, len(scaled.y) + 1)
+    response = scaled.response
+    columns = np.abs(scaled.null_pull).sum() + 1 if scaled.loss.numeric else 1.0
+    spread = np.log(scaled.columns.scale).sum()
+    return np.array(
+        [np.abs(scaled.y) @ rows, scaled.w @ rows, response.scale, response.shift, columns, spread]
+    )

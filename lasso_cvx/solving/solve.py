@@ -1,0 +1,75 @@
+"""Solve one problem."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lasso_cvx.errors import InputError, SolveError
+from lasso_cvx.model.arrays import as_number
+from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.optimality.certificate import Certificate
+from lasso_cvx.solving.backends import ACTIVE_SET, solver_name
+from lasso_cvx.solving.dispatch import dispatch
+from lasso_cvx.solving.judge import given_strength, judge
+from lasso_cvx.solving.proposals import Proposer
+from lasso_cvx.solving.routes import Answer, route
+from lasso_cvx.solving.solution import Solution, fingerprint
+from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.working_set import WorkingSet
+
+
+def solve(problem: Problem, solver: str | None = None, *, refine: bool = True, tol: float = 1e-6) -> Solution:
+    """Solve a problem exactly, and prove it.
+
+    Parameters
+    ----------
+    solver
+        None goes through CVXPY: OSQP for a quadratic program, ECOS for cones, and then the others if the
+        certificate fails. A name uses that CVXPY solver alone. "ACTIVE_SET" skips CVXPY, and is the fastest.
+    refine
+        False returns the CVXPY solver's own answer to the whole problem, with whatever verdict it earns.
+    tol
+        The relative gap above which an answer is not optimal. Refinement always aims at machine precision.
+
+    Raises
+    ------
+    SolveError
+        If no answer could be certified.
+    """
+    solver, tol = solver_name(solver), as_number(tol, "tol", positive=True)
+    scaled = prepare(problem)
+    strength, budget = given_strength(scaled)
+    if refine or not scaled.numeric:
+        answer = dispatch(scaled, np.array([strength]), budget, solver, tol if refine else np.inf, False)[0]
+        certificate = answer.evidence.certificate(answer.row, problem, tol)
+    else:
+        answer, certificate = _unrefined(scaled, strength, budget, solver, tol)
+    return Solution.of(
+        problem, answer, strength if budget else None, certificate, scaled.pilot, fingerprint(scaled)
+    )
+
+
+def _unrefined(
+    scaled: Scaled, strength: float, budget: bool, solver: str | None, tol: float
+) -> tuple[Answer, Certificate]:
+    if solver == ACTIVE_SET:
+        raise InputError("ACTIVE_SET is the refinement itself. Pass refine=True, or name a CVXPY solver.")
+    if not scaled.terms.convex:
+        raise InputError(
+            "a bridge with q < 1 is not one CVXPY problem, so no solver answers it alone. Pass refine=True."
+        )
+    working = WorkingSet(scaled)
+    working.add()
+    solvers = [name for name in route(scaled, budget, solver, False) if name != ACTIVE_SET]
+    for name in solvers:
+        try:
+            point = Proposer(name, budget, precise=True).answer(
+                working, strength if budget else strength / scaled.unit
+            )
+        except SolveError:
+            continue
+        coef, intercept = scaled.to_user(point.x[0], point.x0[0])
+        certificate, evidence, _ = judge(scaled, strength, budget, coef, float(intercept), tol)
+        return Answer(evidence, 0, name), certificate
+    raise SolveError(f"{', '.join(solvers)} found no solution. Pass refine=True and solver=None.")

@@ -1,0 +1,180 @@
+"""Three ways to minimise Newton's quadratic model: by pivoting, by sparse sweeps, and by an n × n system."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import scipy.linalg as la
+import scipy.sparse as sp
+from scipy.sparse.linalg import splu
+
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.curves import Proximal
+from lasso_cvx.model.design import CHUNK, Design
+from lasso_cvx.solving import kernels
+from lasso_cvx.solving.active_set import MAX_COLUMNS, ActiveSet, require_dense
+from lasso_cvx.solving.envelopes import Envelope
+
+Locals = Sequence[tuple[Envelope, Proximal]]
+SPARSE_COLUMNS = 300  # from here on, sweeps over sparse columns are tried before a dense factor
+
+
+class Curvature:
+    """The loss's Hessian Z' diag(weights) Z, with the intercept minimised out."""
+
+    def __init__(self, design: Design, curvature: Vector, w: Vector, intercept: bool) -> None:
+        self.design, self.curvature, self.weights = design, curvature, w * curvature
+        # A small floor lets the intercept move when no row has curvature.
+        self.total = self.weights.sum() + 1e-10 * (curvature.min() == 0) + 1e-100 if intercept else np.inf
+        self.means = design.transposed(self.weights) / self.total
+        self.intercept = intercept
+
+    @cached_property
+    def gram(self) -> Vector:
+        require_dense(self.design.shape[1])
+        design, weights = self.design, self.weights
+        if not design.sparse and np.count_nonzero(weights) < len(weights) / 2:
+            rows = np.flatnonzero(weights)
+            design, weights = Design(design.dense(rows)), weights[rows]
+        gram = design.gram(weights) if len(weights) else np.zeros((design.shape[1],) * 2)
+        if self.intercept:
+            gram -= np.outer(self.total * self.means, self.means)
+        return gram
+
+    @cached_property
+    def active_set(self) -> ActiveSet:
+        return ActiveSet(self.gram)
+
+    @cached_property
+    def _root(self) -> tuple[sp.csc_array, Vector, Vector]:
+        """For a sparse design, S, m and the diagonal of the Hessian S'S - m m'."""
+        X, root = self.design.matrix, np.sqrt(self.weights)
+        values = X.data * root[X.indices] / np.repeat(self.design.scale, np.diff(X.indptr))  # type: ignore[arg-type]
+        S = sp.csc_array((values, X.indices, X.indptr), shape=X.shape)
+        means = (root @ S) / np.sqrt(self.total)
+        return S, means, S.power(2).sum(axis=0) - means**2
+
+    def step(self, table: Vector, lam: float, noise: float, locals_: Locals, sweeps: int) -> Vector:
+        """The minimiser of the model with its kinks and box. `table` takes the envelopes' diagonals."""
+        start = np.zeros(table.shape[1])
+        if locals_:
+            hessian = self.gram.copy()
+            for envelope, local in locals_:
+                if envelope.rows is None:
+                    table[kernels.SHIFT] += local.diagonal
+                for sign, root in _roots(envelope, local):
+                    if root.nnz > 0.05 * np.prod(root.shape) or len(hessian) < 100:
+                        dense = root.toarray()
+                        hessian += (sign * dense.T) @ dense
+                    else:
+                        entries = (root.T @ root).tocoo()
+                        hessian[entries.coords] += sign * entries.data
+            return ActiveSet(hessian).solve(table, np.array([lam]), start, noise, sweeps)[0]
+        if self.design.sparse and len(start) >= SPARSE_COLUMNS and "active_set" not in vars(self):
+            if self._swept(table, lam, start, noise):
+                return start
+            sweeps = 0
+        return self.active_set.solve(table, np.array([lam]), start, noise, sweeps)[0]
+
+    def _swept(self, table: Vector, lam: float, x: Vector, noise: float) -> bool:
+        """Sweep until convergence, or until factorising would have been faster."""
+        S, means, diagonal = self._root
+        k, fit, spent, previous = len(x), np.zeros(S.shape[0]), 0.0, np.inf
+        starts, rows = S.indptr.astype(np.uintp), S.indices.astype(np.uintp)
+        sweeps = int(np.clip(2e7 / (S.nnz + 10 * k), 2, 200))
+        while spent < min(k**3 / 30 + 20 * k**2, 3e11):
+            change = kernels.sweep_sparse(
+                starts, rows, S.data, means, diagonal, table, lam, x, fit, noise, sweeps
+            )
+            if change <= noise or previous <= change <= 100 * noise:
+                return True
+            spent, previous = spent + 4 * sweeps * (S.nnz + 10 * k), change
+        return k > MAX_COLUMNS
+
+    def linear_step(self, linear: Vector, shift: Vector, locals_: Locals) -> Vector:
+        """The minimiser of a model with no kinks, whose Hessian is a sparse matrix plus B'B of low rank."""
+        k, root = len(linear), np.sqrt(self.weights)
+        parts, thin = [], []
+        for envelope, local in locals_:
+            if envelope.rows is None:
+                shift = shift + local.diagonal
+            for sign, factor in _roots(envelope, local):
+                long = (np.diff(factor.indptr) > 100) & (sign > 0)
+                thin.append(factor[long].toarray())
+                parts += [sign * (factor[~long].T @ factor[~long])] if not long.all() else []
+        if self.design.sparse and self._few_pairs:  # Z'Z itself is sparse; its centring is the last unknown
+            S, means, _ = self._root
+            border = sp.csr_array(means[None])
+            B = sp.csr_array(np.vstack([np.empty((0, k)), *thin]))
+            inner = sum(parts, S.T @ S + sp.diags_array(shift))
+            blocks = [
+                [inner, B.T, border.T],
+                [B, -sp.eye_array(B.shape[0]), None],
+                [border, None, sp.eye_array(1)],
+            ]
+            system = sp.block_array(blocks, format="csc")
+            return -splu(system).solve(np.append(linear, np.zeros(system.shape[0] - k)))[:k]
+
+        rows, extra = np.flatnonzero(root), np.vstack([np.empty((0, k)), *thin])
+        require_dense(len(rows) + len(extra))
+
+        def block(columns: slice) -> Vector:
+            Z = (self.design if columns == slice(None) else self.design.take(np.arange(k)[columns])).dense(
+                rows
+            )
+            return np.vstack([(Z - self.means[columns]) * root[rows, None], extra[:, columns]])
+
+        inner = np.eye(len(rows) + len(extra))
+        if parts:
+            inverse = splu(sp.csc_array(sum(parts, sp.diags_array(shift)))).solve
+            B = block(slice(None))
+            inner += B @ inverse(B.T)
+        else:
+            width = max(CHUNK // (len(inner) + 1), len(inner))
+            for start in range(0, k, width):
+                B = block(slice(start, start + width)) / np.sqrt(shift[start : start + width])
+                inner += B @ B.T
+
+            def inverse(v: Vector) -> Vector:
+                return v / shift
+
+        def times(x: Vector) -> Vector:
+            return np.append((root * (self.design.times(x) - self.means @ x))[rows], extra @ x)
+
+        def transposed(z: Vector) -> Vector:
+            u = np.zeros_like(root)
+            u[rows] = root[rows] * z[: len(rows)]
+            return self.design.transposed(u) - u.sum() * self.means + z[len(rows) :] @ extra
+
+        lu = la.lu_factor(inner, check_finite=False) if len(inner) else None
+        step, residual = np.zeros(k), linear
+        for _ in range(3):  # Woodbury's formula cancels digits, which iterative refinement wins back
+            move = inverse(residual)
+            step -= (
+                move
+                if lu is None
+                else move - inverse(transposed(la.lu_solve(lu, times(move), check_finite=False)))
+            )
+            residual = sum((part @ step for part in parts), linear + shift * step + transposed(times(step)))
+        return step
+
+    @cached_property
+    def _few_pairs(self) -> bool:
+        counts = np.bincount(self.design.matrix.indices).astype(float)
+        return bool(counts @ counts <= 20 * self.design.shape[1])
+
+
+def _roots(envelope: Envelope, local: Proximal) -> list[tuple[float, sp.csr_array]]:
+    """The part of an envelope's Hessian that is not diagonal, as sign * F'F."""
+    if envelope.rows is not None:
+        moving = np.flatnonzero(local.diagonal)
+        rows = envelope.rows.matrix if len(moving) == len(local.diagonal) else envelope.rows.matrix[moving]
+        return [(1.0, rows * np.sqrt(local.diagonal[moving[0]]))] if len(moving) else []
+    if local.factor is None or envelope.members is None:
+        return []
+    members = envelope.members
+    return [
+        (-1.0, sp.csr_array((local.factor[members.indices], members.indices, members.indptr), members.shape))
+    ]

@@ -1,0 +1,188 @@
+"""A problem's natural strengths: the lam at which the penalty vanishes, the full penalty, and grids."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from lasso_cvx.errors import InputError, SolveError
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.curves import Entrywise, Norms, Power
+from lasso_cvx.model.feasibility import feasible_point
+from lasso_cvx.model.losses import Quantile
+from lasso_cvx.model.penalties import Bridge
+from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.terms import Rows, Terms
+from lasso_cvx.optimality.dual import pressure
+from lasso_cvx.solving import backends, custom
+from lasso_cvx.solving.budget import FAINT, typical_lam
+from lasso_cvx.solving.routes import exact_point
+
+
+def prepare(problem: Problem) -> Scaled:
+    """The conditioned problem, with its pilot fitted."""
+    if not isinstance(problem, Problem):
+        raise InputError(
+            f"expected a Problem, not a {type(problem).__name__}. Build one, as in lc.lasso(X, y, lam=0.1)."
+        )
+    return Scaled.of(problem, _pilot)
+
+
+def _pilot(problem: Problem, choice: str) -> Vector:
+    """The unpenalised fit of a loss other than squared, or a lightly ridged one on standardised columns."""
+    weights = problem.penalty_weights
+    kept = None if weights is None else np.where(np.isinf(weights), np.inf, 1.0)
+    scaled = Scaled.of(
+        problem.replace(penalty=Bridge(2), penalty_weights=kept, constraints=(), standardize=False)
+    )
+    if not scaled.numeric:
+        raise InputError("a named pilot needs a loss with numeric methods. Pass coefficients as the pilot.")
+    ridged = scaled.with_terms(replace(scaled.terms, ridge=np.ones(problem.shape[1])))
+    return scaled.factor * exact_point(ridged, 0.01 if choice == "ridge" else 0.0).x[0]
+
+
+def full_penalty(scaled: Scaled) -> float:
+    """The penalty of the unpenalised fit; the smallest, where that fit is not unique."""
+    if not scaled.numeric:
+        return custom.full_penalty(scaled)
+    n, p = scaled.design.shape
+    if p < n and p <= 2000 and not isinstance(scaled.loss, Quantile):
+        point = exact_point(scaled, 0.0)
+        eta = scaled.design.times(point.x[0]) + point.x0[0]
+        curvature = scaled.w * scaled.loss.curvature(eta, scaled.y)
+        gram, means = scaled.design.gram(curvature), scaled.design.transposed(curvature)
+        gram -= scaled.intercept * np.outer(means, means) / max(curvature.sum(), 1e-300)
+        if np.linalg.eigvalsh(gram)[0] > 1e-12:
+            return float(scaled.terms.value(point.x[0]))
+    # As lam falls to zero the fit tends to the unpenalised one with the least penalty.
+    start = None
+    for lam in typical_lam(scaled.terms, scaled.null_pull) * np.array([1e-2, 1e-5, FAINT, 0]):
+        point = exact_point(scaled, lam, start)
+        start = point.x[0], float(point.x0[0])
+    return float(scaled.terms.value(point.x[0]))
+
+
+def lam_max(problem: Problem) -> float:
+    """The least lam at which the penalty of the optimum is zero: for a lasso, all penalised coefficients.
+
+    For a bridge with q < 1 it is a lam from which zero is proved to be the global minimum. With users'
+    own terms it is approximate.
+    """
+    scaled = prepare(problem)
+    top = vanishing_lam(scaled)
+    if np.isinf(top):
+        raise InputError(
+            "no lam makes this penalty exactly zero: it is smooth at zero (as a bridge with q > 1 is), or the "
+            "constraints forbid it. lc.solve_path chooses a grid without lam_max."
+        )
+    return top * scaled.unit
+
+
+def vanishing_lam(scaled: Scaled) -> float:
+    """The scaled `lam_max`; inf where there is none."""
+    if not scaled.numeric:
+        return custom.vanishing_lam(scaled)
+    terms, curve = scaled.terms, scaled.terms.curve
+    if isinstance(curve, Power) and curve.q < 1:
+        # The loss falls by at most min(L s, null), where s = sum|a x| and L is that lasso's lam_max.
+        lasso = vanishing_lam(scaled.with_terms(replace(terms, kink=curve.a, curve=None)))
+        return lasso**curve.q * scaled.null_objective ** (1 - curve.q) if lasso else 0.0
+    vanishing = terms.vanishing() if terms.box or terms.rows or not terms.penalised.all() else None
+    x, eta, pull = np.zeros_like(terms.kink), np.full_like(scaled.y, scaled.null_intercept), scaled.null_pull
+    if vanishing is not None:
+        try:
+            feasible_point(vanishing)
+        except InputError:
+            return np.inf
+        if not terms.penalised.all():
+            point = exact_point(scaled.with_terms(vanishing), 0.0)
+            x, eta = point.x[0], scaled.design.times(point.x[0]) + point.x0[0]
+            pull = scaled.design.transposed(-scaled.w * scaled.loss.derivative(eta, scaled.y))
+    steep = (terms.kink > 0) | (curve.covered if isinstance(curve, Norms | Entrywise) else False)
+    if (terms.penalised & ~steep).any() and not terms.couples:
+        return np.inf
+    if terms.rows is not None or isinstance(scaled.loss, Quantile):
+        return _steepest_descent(scaled, x, eta, pull)
+    if curve is None or isinstance(curve, Power):
+        size = pressure(replace(terms, curve=None) if curve else terms, pull[None], np.zeros(1))[0]
+        return float((size[steep] / terms.kink[steep]).max(initial=0))
+    low, high = np.array([1e-15, 1e15]) * typical_lam(terms, pull)
+    if _released(terms, pull, high) or not _released(terms, pull, low):
+        return np.inf if _released(terms, pull, high) else 0.0
+    while low < (middle := np.sqrt(low * high)) < high:
+        low, high = (middle, high) if _released(terms, pull, middle) else (low, middle)
+    return float(high)
+
+
+def _released(terms: Terms, pull: Vector, lam: float) -> bool:
+    return bool((pressure(terms, pull[None], np.array([lam]))[0, terms.penalised] > 0).any())
+
+
+def _steepest_descent(scaled: Scaled, x: Vector, eta: Vector, pull: Vector) -> float:
+    """The fastest that the loss falls, per unit of penalty, along directions that the constraints allow."""
+
+    def cone(values: Vector, lower: Vector, upper: Vector) -> tuple[Vector, Vector]:
+        return np.where(values <= lower + 1e-11, 0, -np.inf), np.where(values >= upper - 1e-11, 0, np.inf)
+
+    terms, rows = scaled.terms, scaled.terms.rows
+    if rows is not None:
+        rows = Rows(rows.matrix, *cone(rows.matrix @ x, rows.lower, rows.upper), rows.cost)
+    curve = terms.curve if isinstance(terms.curve, Norms) else None
+    local = Terms(terms.kink, curve=curve, box=terms.box and cone(x, *terms.box), rows=rows)
+    weight = typical_lam(local, pull)
+    stretch = 1 / np.maximum(local.steepness(weight), 1)
+    local = local.scaled(stretch).times(weight)
+    with backends.COMPILING:
+        d = cp.Variable(len(x))
+        fall = (stretch * pull) @ d
+        if isinstance(scaled.loss, Quantile):
+            tied, shift = np.flatnonzero(np.abs(eta - scaled.y) <= 1e-11), cp.Variable() * scaled.intercept
+            slopes = -scaled.w * scaled.loss.derivative(eta, scaled.y)
+            slopes[tied] = 0
+            fall = (stretch * scaled.design.transposed(slopes)) @ d + slopes.sum() * shift
+            if len(tied):
+                moves = (scaled.design.dense(tied) * stretch) @ d + shift
+                fall -= scaled.w[tied] @ scaled.loss.expression(moves, np.zeros(len(tied)))
+        problem = cp.Problem(cp.Maximize(fall), [local.expression(d) <= 1, *local.constraints(d)])
+    for solver in ["SCIPY"] * (curve is None) + ["CLARABEL"]:  # the simplex method is exact
+        if backends.run(problem, solver, {}).solved:
+            return max(float(problem.value), 0.0) * weight * (1 + (1e-12 if solver == "SCIPY" else 1e-7))
+    raise SolveError("lam_max could not be computed for these terms. Pass lams of your own.")
+
+
+def lam_grid(scaled: Scaled, count: int, ratio: float | None = None) -> Vector:
+    """Scaled lams that fall geometrically from where the fit is zero, or nearly so.
+
+    They end at `ratio` of that. By default it is 1e-3, or 1e-2 with no more observations than columns; a
+    penalty that is smooth at zero gets a longer range, because its fit shrinks more slowly.
+    """
+    depth = 1e-3 if scaled.problem.sample_size > scaled.design.shape[1] else 1e-2
+    top = vanishing_lam(scaled)
+    if np.isinf(top):
+        top, middle = _smooth_range(scaled)
+        depth *= middle / top
+    elif not scaled.terms.convex:
+        depth **= 1.5
+    top = top if top > 1e-14 * _typical(scaled) else _typical(scaled)  # every lam gives the same fit
+    return top * (depth if ratio is None else ratio) ** (np.arange(count) / max(count - 1, 1))
+
+
+def _typical(scaled: Scaled) -> float:
+    return typical_lam(scaled.terms, scaled.null_pull) if scaled.numeric else custom.typical_lam(scaled)
+
+
+def _smooth_range(scaled: Scaled) -> tuple[float, float]:
+    """The lams at which the largest coefficient is about a thousandth of its own fit, and all of it."""
+    if not scaled.numeric or not scaled.terms.admits_zero or not scaled.null_pull.any():
+        return 100 * _typical(scaled), _typical(scaled)
+
+    def balance(share: float) -> Any:
+        pull = np.abs(scaled.null_pull)
+        slope = scaled.terms.gradient(np.full_like(pull, share * pull.max()))
+        return (pull[slope > 0] / slope[slope > 0]).max(initial=0) or _typical(scaled)
+
+    return float(balance(1e-3)), float(balance(1.0))

@@ -1,0 +1,127 @@
+"""A growing set of columns, and the exact solution of the problem restricted to them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lasso_cvx.model.arrays import EPS, Indices, Vector
+from lasso_cvx.model.curves import Norms
+from lasso_cvx.model.design import Design
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.terms import Terms
+from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving.active_set import ActiveSet, kernel_terms, require_dense
+from lasso_cvx.solving.kernels import SHIFT
+from lasso_cvx.solving.newton import Newton
+from lasso_cvx.solving.steps import SPARSE_COLUMNS
+
+DUST = 3e-14  # a scaled coefficient this small is the rounding error of a tie, such as lam = lam_max
+
+
+class WorkingSet:
+    """Columns in the order they joined, or all of them in their own order once it is `whole`."""
+
+    def __init__(self, scaled: Scaled) -> None:
+        self.scaled = scaled
+        self.columns: Indices = np.empty(0, np.intp)
+        self.whole = False
+        self.last = Points.one(np.empty(0), scaled.null_intercept, np.inf)  # where the next solve starts
+        self._stored: Vector | None = None
+        self._active: ActiveSet | None = None
+        self._fresh = 0
+
+    @property
+    def selector(self) -> Indices | slice:
+        return slice(None) if self.whole else self.columns
+
+    def add(self, new: Indices | None = None) -> None:
+        """Add columns, with the rest of their groups. None adds all."""
+        scaled, (n, p), old = self.scaled, self.scaled.design.shape, self.columns
+        curve = scaled.terms.curve
+        if new is not None and isinstance(curve, Norms):
+            new = np.flatnonzero(np.isin(curve.group, curve.group[new]))
+        x = self.last.x[0]
+        if new is None or len(old) + len(new) > (p // 2 if p <= n else p - 1):
+            self.columns, self.whole, self.design, self.terms = (
+                np.arange(p),
+                True,
+                scaled.design,
+                scaled.terms,
+            )
+            start, self._stored, self._active = np.zeros(p), None, None
+            start[old] = x
+        else:
+            self.columns, start = np.append(old, new), np.append(x, np.zeros(len(new)))
+            self.design, self.terms = self._gathered(new), scaled.terms.take(self.columns)
+        self.last = self.last._replace(x=start[None])
+        self.newton = Newton(scaled, self.design, self.terms)
+        self._fresh = len(self.columns) - len(old)
+
+    def retarget(self, terms: Terms) -> None:
+        """Solve under other terms of the same columns from now on."""
+        self.terms = self.newton.terms = terms
+
+    def _gathered(self, new: Indices) -> Design:
+        """The design of the columns. Dense ones are copied once each, into room that is kept for more."""
+        design, columns, size = self.scaled.design, self.columns, len(self.columns)
+        if design.sparse or size == len(new):
+            taken = design.take(columns)
+            self._stored = None if design.sparse else taken.matrix
+            return taken
+        assert self._stored is not None
+        (n, p), old = design.shape, size - len(new)
+        if size > self._stored.shape[1]:
+            room = min(3 * size, p // 2 if p <= n else p)
+            stored, self._stored = (
+                self._stored,
+                np.empty((n, room), order="F" if design.matrix.flags.f_contiguous else "C"),
+            )
+            self._stored[:, :old] = stored[:, :old]
+        self._stored[:, old:size] = design.take(new).matrix
+        parts = (None if part is None else part[columns] for part in (design.offset, design.scale))
+        return Design(self._stored[:, :size], *parts)
+
+    def active_set(self) -> ActiveSet:
+        """For squared loss, the active-set solver, with its Gram matrix brought up to date."""
+        design, w, size = self.design, self.scaled.w, len(self.columns)
+        require_dense(size)
+        if self._active is None:
+            self._active = ActiveSet(design.gram(w))
+        elif self._active.size < size:
+            self._active.extend(design.cross(self._active.size, w), self.scaled.design.shape[1])
+        return self._active
+
+    @property
+    def pivots(self) -> bool:
+        """Whether the compiled solver takes the problem as it is, with no Newton steps around it."""
+        large_and_sparse = self.design.sparse and len(self.columns) >= SPARSE_COLUMNS
+        return self.scaled.quadratic and self.terms.simple and not (self.newton.linear or large_and_sparse)
+
+    def solve(self, lams: Vector, start: Points | None = None, polish: bool = False) -> Points:
+        """The optimum for each lam. `start` is another solver's answer; `polish` insists on Newton steps."""
+        rough, self.last = start is not None, self.last if start is None else start
+        if self.pivots and not polish:
+            points = self._pivoted(lams, 2 if rough else 20 if self._fresh > 100 and len(lams) == 1 else 0)
+        else:
+            found = []
+            for lam in lams:
+                self.last, rough = self.newton.solve(float(lam), self.last, rough), False
+                found.append(self.last)
+            points = Points.stack(found)
+        x = points.x
+        x[(np.abs(x) < DUST) & self.terms.snaps] = 0
+        self.last, self._fresh = points.take(slice(-1, None)), 0
+        return points
+
+    def _pivoted(self, lams: Vector, sweeps: int) -> Points:
+        active, start, ridge = self.active_set(), self.last.x[0], self.terms.ridge
+        table = kernel_terms(self.terms, -self.scaled.null_pull[self.selector])
+        if ridge is None:
+            x = active.solve(table, lams, start, 2 * EPS, sweeps)
+        else:
+            x = np.empty((len(lams), len(start)))
+            for k in range(len(lams)):
+                table[SHIFT] = lams[k] * ridge
+                x[k] = start = active.solve(table, lams[k : k + 1], start, 2 * EPS, max(sweeps, 3))[0]
+                sweeps = 0
+        return Points(x, np.full(len(lams), self.scaled.null_intercept), lams)
