@@ -1,0 +1,86 @@
+"""Someone's answer, in whatever shape they hold it, as checked arrays."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.arrays import Vector, as_floats, column_label, is_pandas, name_order, per_column
+from lasso_cvx.model.problem import Problem
+from lasso_cvx.solving.solution import Solution
+
+
+class Candidate(NamedTuple):
+    """An intercept of None stands for the best one. `overlap` is the smaller of the split's two parts."""
+
+    coef: Vector
+    intercept: float | None = None
+    overlap: Vector | None = None
+
+
+def as_candidate(problem: Problem, coef: Any, intercept: Any = None) -> Candidate:
+    """Read coefficients, a `Solution`, or the split's pair (positive, negative)."""
+    if isinstance(coef, Solution):
+        names = coef.problem.names
+        named = names is not None and problem.names is not None and len(names) == len(problem.names)
+        order = name_order(names, problem.names, "the solution") if named else slice(None)  # type: ignore[arg-type]
+        if intercept is None and coef.problem.fit_intercept:
+            intercept = coef.intercept
+        coef = coef.coef[order]
+    if not is_split_pair(problem, coef):
+        return Candidate(_coefficients(problem, coef, "coef"), _intercept(problem, intercept))
+    positive, negative = (
+        _coefficients(problem, part, f"the {name} part") for part, name in zip(coef, ("positive", "negative"))
+    )
+    return Candidate(positive - negative, _intercept(problem, intercept), np.minimum(positive, negative))
+
+
+def is_split_pair(problem: Problem, answer: Any) -> bool:
+    """Whether this is the split's two vectors, rather than two coefficients."""
+    return (
+        problem.split
+        and is_pair(answer)
+        and np.size(answer[1]) == problem.shape[1] * (np.ndim(answer[1]) > 0)
+    )
+
+
+def is_pair(answer: Any) -> bool:
+    """Whether this holds two things, of which the first is not a plain number."""
+    two = isinstance(answer, tuple | list) and len(answer) == 2
+    return two and (hasattr(answer[0], "__len__") and getattr(answer[0], "ndim", 1) > 0)
+
+
+def _coefficients(problem: Problem, values: Any, what: str) -> Vector:
+    if values is None:
+        raise InputError(f"{what} is None. Pass one coefficient per column of X.")
+    if is_pair(values) and np.size(values[0]) > 1:
+        raise InputError(
+            f"{what} is a pair. Pass the intercept as its own argument; only lc.split_lasso takes the pair "
+            "(positive, negative), with one value per column in each."
+        )
+    if sp.issparse(values):
+        values = values.toarray()
+    elif is_pandas(values) and values.ndim == 2 and 1 in values.shape:
+        values = values.iloc[:, 0] if values.shape[1] == 1 and len(values) > 1 else values.iloc[0]
+    vector = per_column(values, problem.shape[1], problem.names, what)
+    if np.isinf(vector).any():
+        label = column_label(problem.names, np.isinf(vector).argmax())
+        raise InputError(f"{what} is infinite for column {label}. Pass a finite number for every column.")
+    return vector.copy()
+
+
+def _intercept(problem: Problem, value: Any) -> float | None:
+    if value is None:
+        return None
+    array = as_floats(value, "the intercept")
+    if array.size != 1 or not np.isfinite(array).all():
+        raise InputError(f"the intercept is {value!r}. Pass one finite number, or None for the best one.")
+    if array.any() and not problem.fit_intercept:
+        raise InputError(
+            f"the answer has an intercept of {array.item():.6g}, but the problem has none. "
+            "Leave it out, or build the problem with fit_intercept=True."
+        )
+    return float(array.item())
