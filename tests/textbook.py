@@ -175,7 +175,8 @@ class Model:
         if t == 0:
             press = self._press(pull)[self.penalised] / self.cost[self.penalised]
             return press.max(initial=0) if self.q == 1 else np.inf
-        return max((b * pull)[self.penalised].sum() / (self.q * penalty), 0) if penalty else 0
+        spent = penalty >= t * (1 - 1e-6)
+        return max((b * pull)[self.penalised].sum() / (self.q * penalty), 0) if spent else 0
 
     def _slope(self, b, lam):
         """The gradient of lam * penalty, where b is not zero."""
@@ -206,7 +207,7 @@ class Model:
             yield self._moved(u, curvature, self.allowed & held, 0 * b)
 
     def _moved(self, u, curvature, chosen, pull):
-        """The nearest u that sums to zero (if there is an intercept) and has this pull on the chosen columns."""
+        """The nearest u with this pull on the chosen columns, and none on the intercept."""
         A = self._columns(chosen)
         if not A.size:
             return u
@@ -218,7 +219,7 @@ class Model:
         return u
 
     def _bound(self, u, lam, t):
-        """The dual objective at u, shrunk if need be. It is 0, which no loss is below, if u is not feasible."""
+        """The dual objective at u, shrunk if need be; if u is not feasible, 0, which no loss is below."""
         press = self._press(self._pull(u))
         rounding = 1e-16 * self.spread * self.spread_y
         paid = self.penalised & (lam != 0)
