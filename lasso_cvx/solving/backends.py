@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import cvxpy as cp
+import numpy as np
 
 from lasso_cvx.errors import InputError
 
@@ -20,6 +21,7 @@ class Outcome(NamedTuple):
     solved: bool  # whether the variables have values; they may still be poor
     data: dict[str, Any]
     raw: Any
+    offset: float = 0.0  # the objective's constant, which the solver never sees
 
 
 @cache
@@ -60,7 +62,7 @@ def options(solver: str, precise: bool) -> dict[str, Any]:
 
 def run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Outcome:
     """Solve, with no warning and no exception if the solver fails. A second run reuses OSQP's factor."""
-    with COMPILING:
+    with COMPILING, np.errstate(invalid="ignore"):  # CVXPY's propagation of bounds multiplies inf by 0
         try:
             data, chain, inverse = problem.get_problem_data(solver, solver_opts=dict(settings))
         except cp.SolverError:
@@ -76,7 +78,7 @@ def run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Outcome:
     solved = solution.status in cp.settings.SOLUTION_PRESENT
     if solved:
         problem.unpack(solution)
-    return Outcome(solved, data, raw)
+    return Outcome(solved, data, raw, float(inverse[-1][cp.settings.OFFSET]))
 
 
 def _takes(problem: cp.Problem, solver: str) -> bool:

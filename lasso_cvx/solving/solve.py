@@ -40,8 +40,8 @@ def solve(problem: Problem, solver: str | None = None, *, refine: bool = True, t
     solver, tol = solver_name(solver), as_number(tol, "tol", positive=True)
     scaled = prepare(problem)
     strength, budget = given_strength(scaled)
-    if refine or not scaled.numeric:
-        answer = dispatch(scaled, np.array([strength]), budget, solver, tol if refine else np.inf, False)[0]
+    if refine:
+        answer = dispatch(scaled, np.array([strength]), budget, solver, tol, False)[0]
         certificate = answer.evidence.certificate(answer.row, problem, tol)
     else:
         answer, certificate = _unrefined(scaled, strength, budget, solver, tol)
@@ -59,6 +59,11 @@ def _unrefined(
         raise InputError(
             "a bridge with q < 1 is not one CVXPY problem, so no solver answers it alone. Pass refine=True."
         )
+    if not scaled.numeric:
+        own = dispatch(scaled, np.array([strength]), budget, solver, np.inf, False)[0]
+        coef, intercept = own.evidence.coef[0], own.evidence.intercept[0]
+        certificate, evidence, _ = judge(scaled, strength, budget, coef, float(intercept), tol)
+        return Answer(evidence, 0, own.solver), certificate
     working = WorkingSet(scaled)
     working.add()
     solvers = [name for name in route(scaled, budget, solver, False) if name != ACTIVE_SET]

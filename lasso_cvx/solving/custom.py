@@ -1,1 +1,0 @@
-"""Problems with terms that are known only through CVXPY."""

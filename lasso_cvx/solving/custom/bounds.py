@@ -1,0 +1,132 @@
+"""A solver's dual point, turned into a lower bound in NumPy.
+
+CVXPY hands the solver: minimise v'Pv / 2 + c'v subject to b - Av in a cone K. For any v, any z in the dual
+cone and the residual r = Pv + c + A'z, the optimum v* has an objective of at least
+
+    -v'Pv / 2 - b'z + r'v*.
+
+So z is moved into the dual cone, r is recomputed, and the last term is charged at the size that v* should
+have. That size is an estimate, which is why this bound is the solver's and not a proof.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from lasso_cvx.model.arrays import EPS, Vector
+from lasso_cvx.solving import backends
+
+READABLE = ("CLARABEL", "ECOS", "SCS", "OSQP")  # the solvers whose dual points `_standard` reads
+
+# Nothing refines these answers. A solver that stalls short of its tolerance still hands back its last point.
+_TIGHT: dict[str, dict[str, Any]] = {
+    "CLARABEL": {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12, "accept_unknown": True},
+    "ECOS": {"abstol": 1e-11, "reltol": 1e-11, "feastol": 1e-11},
+    "SCS": {"eps_abs": 1e-10, "eps_rel": 1e-10, "max_iters": 20_000},
+}
+
+
+class Run(NamedTuple):
+    """`failure` is "" if the variables have values; else "infeasible", "unbounded" or "failed"."""
+
+    failure: str
+    bound: float = -np.inf
+    residual: float = np.nan
+
+
+def default_solvers() -> list[str]:
+    """Interior-point solvers, which give precise answers without refinement."""
+    return [name for name in ("CLARABEL", "ECOS") if name in backends.installed()]
+
+
+def run(problem: cp.Problem, solver: str, reach: Mapping[int, Any]) -> Run:
+    """Solve a minimisation whose variables are of order one, or for those ids, at most about `reach`."""
+    outcome = backends.run(problem, solver, _TIGHT.get(solver) or backends.options(solver, True))
+    if not outcome.solved:
+        return Run(_failure(solver, outcome.raw))
+    if not all(np.isfinite(variable.value).all() for variable in problem.variables()):
+        return Run("failed")
+    if solver not in READABLE:
+        return Run("")
+    P, c, A, b, v, z = _standard(solver, outcome.data, outcome.raw)
+    program = outcome.data[cp.settings.PARAM_PROB]
+    z = _in_dual_cone(z, program.cone_dims, solver)
+    curved = P @ v
+    residual, sizes = np.abs(curved + c + A.T @ z), np.maximum(np.abs(v), 1)
+    for key, extent in reach.items():
+        if (first := program.var_id_to_col.get(key)) is not None:
+            part = slice(first, first + np.size(extent))
+            sizes[part] = np.maximum(sizes[part], np.ravel(extent, "F"))
+    rounding = 4 * EPS * (np.abs(b) @ np.abs(z) + abs(v @ curved) + abs(outcome.offset))
+    bound = outcome.offset - 0.5 * v @ curved - b @ z - residual @ sizes - rounding
+    return Run("", float(bound) if np.isfinite(bound) else -np.inf, float(residual.max()))
+
+
+def warn_unknown(error: float, tol: float) -> None:
+    warnings.warn(
+        f'the verdict is "unknown": no solver\'s dual bound was close enough to decide (relative gap {error:.1e}, '
+        f"tol {tol:g}). Raise tol, or write your own terms in units nearer to 1.",
+        stacklevel=2,
+    )
+
+
+def _failure(solver: str, raw: Any) -> str:
+    if raw is None or solver not in READABLE:
+        return "failed"
+    if isinstance(raw, dict):
+        status = raw["info"].get("infostring") or raw["info"]["status"]
+    else:
+        status = raw.status if solver == "CLARABEL" else raw.info.status
+    words = str(status).lower().replace(" ", "")
+    if "dualinfeasible" in words or "unbounded" in words:
+        return "unbounded"
+    return "infeasible" if "infeasible" in words else "failed"
+
+
+def _standard(solver: str, data: dict[str, Any], raw: Any) -> tuple[Any, Vector, Any, Vector, Vector, Vector]:
+    """P, c, A, b, v and z, with the equalities first."""
+    c = data["q" if solver == "OSQP" else "c"]
+    if solver == "OSQP":
+        blocks, v, z = [("A", "b"), ("F", "G")], raw.x, raw.y
+    elif solver == "ECOS":
+        blocks, v, z = [("A", "b"), ("G", "h")], raw["x"], np.append(raw["y"], raw["z"])
+    else:
+        blocks, (v, z) = [("A", "b")], (raw.x, raw.z) if solver == "CLARABEL" else (raw["x"], raw["y"])
+    blocks = [(data[A], data[b]) for A, b in blocks if data[A] is not None]
+    A, b = zip((sp.csr_array((0, len(c))), np.zeros(0)), *blocks)
+    P = data.get("P", sp.csr_array((len(c), len(c))))
+    return P, c, A[1] if len(A) == 2 else sp.vstack(A), np.concatenate(b), np.array(v), np.array(z)
+
+
+def _in_dual_cone(z: Vector, dims: Any, solver: str) -> Vector:
+    """z with the entries raised that keep it out of the dual cone. Equalities' multipliers are free."""
+    lengths = [dims.zero, dims.nonneg, sum(dims.soc), sum(k * (k + 1) // 2 for k in dims.psd), 3 * dims.exp]
+    _, signs, balls, matrices, exponentials, powers = np.split(z, np.cumsum(lengths))  # views of z
+    np.maximum(signs, 0, out=signs)
+    if dims.soc:
+        heads, squares = np.cumsum([0, *dims.soc[:-1]]), balls**2
+        squares[heads] = 0
+        balls[heads] = np.maximum(balls[heads], np.sqrt(np.add.reduceat(squares, heads)))
+    for k in dims.psd:
+        packed, matrices = np.split(matrices, [k * (k + 1) // 2])
+        i, j = np.tril_indices(k) if solver == "CLARABEL" else np.triu_indices(k)[::-1]
+        matrix = np.zeros((k, k))
+        matrix[i, j] = packed / np.where(i == j, 1, np.sqrt(2))
+        packed[i == j] -= min(np.linalg.eigvalsh(matrix)[0], 0)
+    # The dual exponential cone: u <= 0, w >= 0 and v >= u - u log(-u / w).
+    u, v, w = (exponentials[k::3] for k in ((0, 2, 1) if solver == "ECOS" else (0, 1, 2)))
+    u[:], w[:] = np.minimum(u, -1e-150), np.maximum(w, 1e-150)
+    v[:] = np.maximum(v, u - u * np.log(-u / w))
+    # The dual power cone: the product of (z_i / a_i)^a_i is at least the last entry's size.
+    for exponents in [(a, 1 - a) for a in dims.p3d] + dims.pnd:
+        cone, powers = powers[: len(exponents) + 1], powers[len(exponents) + 1 :]
+        cone[:-1] = np.maximum(cone[:-1], 0)
+        limit = np.prod((cone[:-1] / exponents) ** np.asarray(exponents))
+        cone[-1] = np.clip(cone[-1], -limit, limit)
+    return z

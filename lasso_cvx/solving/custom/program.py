@@ -1,0 +1,138 @@
+"""One CVXPY problem, in units of order one, on some of the columns."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from lasso_cvx.model.arrays import Indices, Vector
+from lasso_cvx.solving import backends
+from lasso_cvx.solving.custom import bounds
+from lasso_cvx.solving.custom.rescaling import Rescaling
+from lasso_cvx.solving.custom.symbolic import Fit, Symbolic
+from lasso_cvx.solving.custom.trees import vanishing
+from lasso_cvx.solving.formulation import require_size
+
+REUSE = 30  # how far the best units may drift before the problem is compiled again
+
+
+class Proposal(NamedTuple):
+    """A solver's answer to the scaled problem. The bound covers the program's columns only."""
+
+    x: Vector
+    x0: float
+    lam: float
+    bound: float
+    residual: float
+    gradient: Vector
+
+
+class Program:
+    """The problem near one strength, which is a Parameter if `reuse`. Other columns are held at zero.
+
+    `around` is an earlier answer, whose sizes then take the place of the estimated ones.
+    """
+
+    def __init__(
+        self,
+        symbolic: Symbolic,
+        columns: Indices | None,
+        strength: float,
+        budget: bool,
+        reuse: bool = False,
+        around: Fit | None = None,
+    ) -> None:
+        self.symbolic, self.columns, self.budget, self._strength = symbolic, columns, budget, strength
+        self._part = slice(None) if columns is None else columns
+        shift, scale, _, spread = symbolic.units
+        self._stretch = self._stretch_at(strength)
+        step, eta, self._gain = scale * self._stretch, shift, 1 / spread
+        if around is not None:
+            sizes = np.abs(around.x[self._part])
+            step = np.clip(sizes, 1e-3 * step.min(), None)
+            step = np.maximum(step, np.minimum(scale * self._stretch, np.median(sizes)))
+            self._gain = 1 / symbolic.size(around.loss + (0 if budget else strength * around.penalty))
+            eta, shift = around.eta, around.x0
+            scale = np.sqrt(1 / (self._gain * spread)) * scale
+        self._step, self._shift, self._scale = step, shift, scale
+        self._reach = np.maximum(symbolic.units.scale * self._stretch / step, 1)
+        self.level = cp.Parameter(nonneg=True, value=1.0) if reuse and strength else 1.0
+        with backends.COMPILING:
+            self._build(eta)
+
+    def _stretch_at(self, strength: float) -> Vector:
+        return self.symbolic.stretch(strength, self.budget)[self._part]
+
+    def suits(self, columns: Indices | None, strength: float) -> bool:
+        """Whether another strength can be had by changing the Parameter."""
+        if columns is not self.columns or not (strength and isinstance(self.level, cp.Parameter)):
+            return columns is self.columns and strength == self._strength
+        drift = np.append(
+            self._stretch_at(strength) / self._stretch, strength / self._strength if self.budget else 1
+        )
+        return bool(np.abs(np.log(drift)).max() < np.log(REUSE))
+
+    def _build(self, centre: Vector | float) -> None:
+        symbolic, scaled, step, scale = self.symbolic, self.symbolic.scaled, self._step, self._scale
+        n, p = scaled.design.shape
+        rows, loss = scaled, symbolic.loss
+        if scaled.quadratic and 2 * p <= n and p <= 2000 and scaled.design.matrix.size >= 2 * p * p:
+            rows = scaled.compressed()
+        design = rows.design if self.columns is None else rows.design.take(self.columns)
+        terms = scaled.terms if self.columns is None else scaled.terms.take(self.columns)
+        require_size(design.matrix.size)
+        self._rows, self._design = rows, design
+
+        u, v = cp.Variable(len(step)), cp.Variable(len(rows.y))
+        x, eta = symbolic.x if self.columns is None else cp.Variable(len(step)), symbolic.eta
+        if rows is not scaled:
+            eta, centre = cp.Variable(v.size), 0.0
+            loss = rows.loss.average(eta, rows.y, rows.w)
+        if design.sparse:  # the intercept takes up the centring, which would fill the matrix in
+            fit = design.matrix.multiply(step / (scale * design.scale)) @ u
+        else:
+            fit = (design.dense() * (step / scale)) @ u
+        self._u, self._u0 = u, cp.Variable() if rows.intercept else None
+        if self._u0 is not None:
+            fit = fit + self._u0
+        # With the predictions as variables, X enters once, and the link's multiplier is the loss's slope.
+        self._link = v == fit + (self._shift * rows.intercept - centre) / scale
+        rng = np.random.default_rng(0)
+        probes = [
+            {x.id: step * rng.normal(size=u.size), eta.id: centre + scale * rng.normal(size=v.size)}
+            for _ in range(3)
+        ]
+        rescaling = Rescaling({x.id: cp.multiply(step, u), eta.id: centre + scale * v}, probes)
+        objective = self._gain * rescaling.expression(loss)
+        penalty, limits, self._limit = terms.expression(x), terms.constraints(x), None
+        if not self._strength:
+            # A term that is switched off still confines the fit to its domain.
+            limits += vanishing(penalty) if self.budget else [c for c in penalty.domain if c.variables()]
+        elif self.budget:
+            self._limit = rescaling.expression(penalty) / self._strength <= self.level
+        else:
+            objective += self.level * (self._gain * self._strength * rescaling.expression(penalty))
+        made = [self._link, *map(rescaling.constraint, limits), *[self._limit] * (self._limit is not None)]
+        self.problem = cp.Problem(cp.Minimize(objective), made)
+
+    def solve(self, solver: str, strength: float) -> Proposal | str:
+        """The solver's answer, or why it has none."""
+        if isinstance(self.level, cp.Parameter):
+            self.level.value = strength / self._strength
+        run = bounds.run(self.problem, solver, {self._u.id: self._reach})
+        if run.failure:
+            return run.failure
+        scaled, design = self.symbolic.scaled, self._design
+        x, x0 = np.zeros(scaled.design.shape[1]), 0.0
+        x[self._part] = self._step * self._u.value
+        if self._u0 is not None:
+            x0 = self._shift + self._scale * float(self._u0.value)
+            x0 += (x[self._part] / design.scale) @ design.offset if design.sparse else 0
+        lam = np.nan if self.budget else strength
+        if self._limit is not None and self._limit.dual_value is not None:
+            lam = max(float(np.sum(self._limit.dual_value)), 0.0) / (self._gain * self._strength)
+        slopes = np.full(self._link.size, np.nan) if self._link.dual_value is None else self._link.dual_value
+        gradient = self._rows.design.transposed(np.ravel(slopes) / (self._gain * self._scale))
+        return Proposal(x, float(x0), lam, run.bound / self._gain, run.residual, gradient)

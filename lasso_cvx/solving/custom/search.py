@@ -1,0 +1,208 @@
+"""Answers at a sequence of strengths, by one solver and one choice of units after another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from lasso_cvx.errors import InputError, SolveError
+from lasso_cvx.model.arrays import Indices, Vector
+from lasso_cvx.model.curves import Norms
+from lasso_cvx.optimality.dual import pressure
+from lasso_cvx.optimality.evidence import Evidence
+from lasso_cvx.solving.custom import bounds
+from lasso_cvx.solving.custom.program import Program, Proposal
+from lasso_cvx.solving.custom.symbolic import Fit, Symbolic
+from lasso_cvx.solving.custom.tidying import coefficients, tidy
+
+GOOD_ENOUGH = 1e-7  # no further solver is tried for an answer this good
+FIRST_COLUMNS = 100
+
+
+class Found(NamedTuple):
+    """A fit, and the proposal that it came from, whose bound now covers every column."""
+
+    fit: Fit
+    proposal: Proposal
+    solver: str
+
+
+class Search:
+    """Keeps the working set and the compiled problem from one strength to the next."""
+
+    def __init__(self, symbolic: Symbolic, budget: bool, *, reuse: bool = False, refine: bool = True) -> None:
+        self.symbolic, self.budget, self.reuse, self.refine = symbolic, budget, reuse, refine
+        self._program: Program | None = None
+        self._columns = self._first_columns() if refine else None
+
+    def best(self, strength: float, solver: str | None, tol: float) -> Found:
+        """The best answer of the named solver, or of the default ones, with the best bound of any."""
+        failures: list[str] = []
+        solvers, best = [solver] if solver else bounds.default_solvers(), None
+        for best in self._improving(strength, solvers, failures):
+            if not self.refine or self.error(best, strength) <= min(tol, GOOD_ENOUGH):
+                break
+        if best is None or (self.refine and self.shortfall(best.fit, strength) > tol):
+            raise self._refusal(strength, solvers, failures)
+        if solver and self.refine and self.error(best, strength) > tol:
+            bound = max(self.best(strength, None, tol).proposal.bound, best.proposal.bound)
+            best = best._replace(proposal=best.proposal._replace(bound=bound))
+        self._require_minimum(best.fit, strength)
+        return best
+
+    def _improving(self, strength: float, solvers: list[str], failures: list[str]) -> Iterator[Found]:
+        best, bound = None, -np.inf
+        for again, name in [(again, name) for again in (False, True) for name in solvers]:
+            if again and (best is None or not np.isfinite(self.objective(best.fit, strength))):
+                return
+            try:
+                found = self._attempt(strength, name, best.fit if again and best else None)
+            except InputError:
+                if name == solvers[0]:
+                    raise
+                continue  # a fallback that cannot take these cones
+            if isinstance(found, str):
+                failures.append(found)
+                continue
+            bound = max(bound, found.proposal.bound)
+            rivals = [found] if best is None else [best, found]
+            rivals = [rival._replace(proposal=rival.proposal._replace(bound=bound)) for rival in rivals]
+            best = min(rivals, key=lambda rival: self.error(rival, strength))
+            yield best
+
+    def _attempt(self, strength: float, solver: str, around: Fit | None) -> Found | str:
+        symbolic = self.symbolic
+        while True:
+            columns = None if self.budget and not strength else self._columns
+            if around is not None:
+                program = Program(symbolic, columns, strength, self.budget, around=around)
+            elif self._program is not None and self._program.suits(columns, strength):
+                program = self._program
+            else:
+                program = self._program = Program(symbolic, columns, strength, self.budget, self.reuse)
+            proposal = program.solve(solver, strength)
+            if columns is None:
+                break
+            if isinstance(proposal, str) or not np.isfinite(proposal.gradient).all():
+                self._columns = None
+            elif (charge := self._grow(columns, proposal)) is not None:
+                proposal = proposal._replace(bound=proposal.bound - charge)
+                break
+        if isinstance(proposal, str):
+            return proposal
+        fit = symbolic.fit(proposal.x, proposal.x0)
+        if self.refine:
+            step = symbolic.units.scale * symbolic.stretch(strength, self.budget)
+            lam = np.nan_to_num(proposal.lam)
+            fit = tidy(symbolic, fit, lam, strength if self.budget else None, step)
+        return Found(fit, proposal, solver)
+
+    def _first_columns(self) -> Indices | None:
+        """A working set, where the loss alone is the user's and the penalty holds columns at zero one by one."""
+        terms = self.symbolic.scaled.terms
+        if not terms.numeric or terms.rows is not None or len(terms.kink) <= 2 * FIRST_COLUMNS:
+            return None
+        weights = terms.kink + (terms.curve.a if isinstance(terms.curve, Norms) else 0)
+        held = terms.snaps & (weights > 0)
+        order = np.argsort(np.where(held, -np.abs(self.symbolic.pull) / np.where(held, weights, 1), 0))
+        return self._closed(np.union1d(np.flatnonzero(~held), order[:FIRST_COLUMNS]))
+
+    def _closed(self, columns: Indices) -> Indices | None:
+        """The columns with the rest of their groups; None for all, once that is most of them."""
+        terms = self.symbolic.scaled.terms
+        if isinstance(terms.curve, Norms):
+            columns = np.flatnonzero(np.isin(terms.curve.group, terms.curve.group[columns]))
+        return columns if 2 * len(columns) <= len(terms.kink) else None
+
+    def _grow(self, columns: Indices, proposal: Proposal) -> float | None:
+        """Add the columns that the dual point does not hold at zero. With none, what the rest cost the bound."""
+        units = self.symbolic.units
+        excess = pressure(self.symbolic.scaled.terms, proposal.gradient[None], np.array([proposal.lam]))[0]
+        excess[columns] = 0
+        charge = float(np.maximum(excess, 0).sum()) * units.scale
+        if charge <= 1e-12 * units.spread:
+            return charge
+        count = min(np.count_nonzero(excess > 0), max(FIRST_COLUMNS, len(columns) // 2))
+        self._columns = self._closed(np.union1d(columns, np.argsort(-excess)[:count]))
+        return None
+
+    def objective(self, fit: Fit, strength: float) -> float:
+        return fit.loss if self.budget or not strength else fit.loss + strength * fit.penalty
+
+    def shortfall(self, fit: Fit, strength: float) -> float:
+        """The worst violation of a constraint or of the budget."""
+        over = (fit.penalty - strength) / (strength or self.symbolic.typical_penalty) if self.budget else 0
+        return max(fit.violation, over)
+
+    def error(self, found: Found, strength: float) -> float:
+        """The least tolerance at which an answer passes."""
+        objective = self.objective(found.fit, strength)
+        gap = abs(objective - found.proposal.bound) / self.symbolic.size(objective)
+        return max(gap, self.shortfall(found.fit, strength)) if np.isfinite(gap) else np.inf
+
+    def evidence(self, fit: Fit, proposal: Proposal, strength: float, own: bool = True) -> Evidence:
+        """What the proposal proves about a fit, which is the solver's `own` or anyone's."""
+        symbolic, scaled = self.symbolic, self.symbolic.scaled
+        objective, infeasibility = self.objective(fit, strength), self.shortfall(fit, strength)
+        size, lam, unit = symbolic.size(objective), proposal.lam, scaled.unit
+        slack = max(strength - fit.penalty, 0) if self.budget else 0.0
+        if own and slack > 1e-3 * strength and lam * slack <= 1e-6 * size:
+            lam = 0.0
+        slackness = lam * slack / max(size, symbolic.units.spread) if slack else 0.0
+        gradient: Vector = proposal.gradient if own else np.full_like(fit.x, np.nan)
+        if scaled.loss.numeric and not own:
+            gradient = scaled.design.transposed(-scaled.w * scaled.loss.derivative(fit.eta, scaled.y))
+        coef, intercept = coefficients(symbolic, fit)
+        figures = {
+            "coef": coef,
+            "intercept": intercept,
+            "lam": lam * unit,
+            "penalty": fit.penalty,
+            "objective": objective * unit,
+            "bound": proposal.bound * unit,
+            "size": size * unit,
+            "infeasibility": infeasibility,
+            "slackness": slackness,
+            "kkt_residual": np.max([proposal.residual, slackness, infeasibility]) if own else np.nan,
+            "implied_lam": np.nan,
+            "residual": np.full_like(fit.x, np.nan),
+            "gradient": gradient,
+        }
+        rows = {name: np.array([value], float) for name, value in figures.items()}
+        return Evidence(slice(None), gradient_unit=unit / scaled.factor, basis="solver's dual bound", **rows)
+
+    def _require_minimum(self, fit: Fit, strength: float) -> None:
+        """Refuse a fit that is only a point on a ray along which the objective falls for ever."""
+        symbolic = self.symbolic
+        if np.abs(fit.eta - symbolic.units.shift).max() < 10 * symbolic.units.scale:
+            return
+        last = self.objective(fit, strength)
+        for multiple in (1.25, 1.5, 1e3):
+            farther = symbolic.fit(multiple * fit.x, multiple * fit.x0)
+            now = self.objective(farther, strength)
+            if self.shortfall(farther, strength) > 1e-9 or not (now < last or (multiple > 2 and now == last)):
+                return
+            last = now
+        raise InputError(
+            "no finite solution exists: the objective keeps falling as the coefficients grow, as it does for "
+            "separable classes. Pass lam > 0 or a budget t, with a penalty that covers every column."
+        )
+
+    def _refusal(self, strength: float, solvers: list[str], failures: list[str]) -> Exception:
+        if "infeasible" in failures:
+            budget = f", with a penalty of at most t = {strength:g}" * self.budget
+            return InputError(
+                "the constraints cannot hold together: no coefficients meet them all, and lie in the domains "
+                f"of your own terms{budget}. Relax or drop one."
+            )
+        if "unbounded" in failures:
+            return InputError(
+                "no finite solution exists: your own loss or penalty falls without bound. Add a constraint, "
+                "or a penalty that grows faster than it falls."
+            )
+        remedy = (
+            "Pass solver=None to try others" if len(solvers) == 1 else "Write your terms in units nearer to 1"
+        )
+        return SolveError(f"{' and '.join(solvers)} found no feasible solution. {remedy}.")

@@ -1,0 +1,150 @@
+"""Reading CVXPY expressions without giving their variables values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+from cvxpy.atoms import huber, quad_over_lin
+from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
+from cvxpy.constraints import Equality, Inequality
+
+from lasso_cvx.model.arrays import Vector
+
+Point = Mapping[int, Any]  # a value for each variable's id
+HUBER = type(huber(cp.Constant(0.0)))
+
+
+def value_at(node: cp.Expression, point: Point) -> Any:
+    """The expression's value. It may be NaN, or wrong, outside the expression's domain."""
+    if isinstance(node, cp.Variable):
+        return point[node.id]
+    if not node.args:
+        return node.value
+    return apply(node, [value_at(arg, point) for arg in node.args])
+
+
+def apply(atom: cp.Expression, values: Sequence[Any]) -> Any:
+    """An atom's value, from those of its arguments."""
+    try:
+        with np.errstate(all="ignore"):
+            value = atom.numeric(list(values)) if atom.size else np.zeros(atom.shape)
+    except (ValueError, np.linalg.LinAlgError):  # matrix atoms refuse what is outside their domain
+        return np.full(atom.shape, np.nan)
+    return value if sp.issparse(value) else np.reshape(value, atom.shape)
+
+
+def dense(value: Any) -> Vector:
+    return value.toarray() if sp.issparse(value) else np.asarray(value, float)
+
+
+def number_at(node: cp.Expression, point: Point) -> float:
+    """The value of a convex scalar; inf where it has none."""
+    value = float(dense(value_at(node, point)).item())
+    return value if np.isfinite(value) else np.inf
+
+
+def typical(values: Sequence[Any]) -> Vector:
+    """The size of each entry over several probes. Entries of about the common size all get that one."""
+    sizes = np.abs([dense(value) for value in values])
+    sizes = np.where(np.isfinite(sizes), sizes, 0).max(0)
+    if not sizes.any():
+        return np.ones(())
+    common = np.median(sizes[sizes > 0])
+    apart = (sizes > 16 * common) | ((sizes < common / 64) & (sizes > 0))
+    return np.where(apart, sizes, common) if apart.any() else np.asarray(common)
+
+
+def violation(constraint: cp.Constraint, point: Point, probes: Sequence[Point]) -> float:
+    """How far a constraint is from holding, relative to the size that its sides take at the probes."""
+    values = [value_at(arg, point) for arg in constraint.args]
+    if not all(np.isfinite(dense(value)).all() for value in values):
+        return np.inf
+    if isinstance(constraint, Equality | Inequality):
+        left, right = map(dense, values)
+        miss = np.abs(left - right) if isinstance(constraint, Equality) else np.maximum(left - right, 0)
+        if not miss.any():
+            return 0.0
+        size = typical([value_at(constraint.expr, probe) for probe in probes])
+        if not constraint.expr.is_affine():  # a norm of many entries is far larger at a probe than at a fit
+            size = np.clip(np.maximum(np.abs(left), np.abs(right)), 1e-3 * size, None)
+        return float((miss / size).max())
+    miss = constraint.copy([cp.Constant(value) for value in values]).residual
+    size = max(typical([value_at(arg, probe) for probe in probes]).max() for arg in constraint.args)
+    return float(np.max(miss) / size)
+
+
+def addends(node: cp.Expression, weight: float = 1.0) -> Iterator[tuple[float, cp.Expression]]:
+    """A scalar as a weighted sum of parts."""
+    if isinstance(node, AddExpression):
+        for arg in node.args:
+            yield from addends(arg, weight)
+        return
+    if isinstance(node, MulExpression | DivExpression) and all(arg.size == 1 for arg in node.args):
+        constant, other = node.args if node.args[0].is_constant() else node.args[::-1]
+        if constant.is_constant() and (factor := dense(constant.value).item()) > 0:
+            yield from addends(other, weight / factor if isinstance(node, DivExpression) else weight * factor)
+            return
+    yield weight, node
+
+
+def vanishing(node: cp.Expression) -> list[cp.Constraint]:
+    """Constraints that say node <= 0. Where they can, they are equalities, which have multipliers."""
+    if node.is_constant():
+        return [] if np.all(dense(node.value) <= 0) else [node <= 0]
+    if isinstance(node, AddExpression | cp.atoms.affine.sum.Sum) and all(a.is_nonneg() for a in node.args):
+        return [constraint for arg in node.args for constraint in vanishing(arg)]
+    if isinstance(node, MulExpression | DivExpression):
+        constant, other = node.args if node.args[0].is_constant() else node.args[::-1]
+        if constant.is_constant() and other.is_nonneg() and np.all(dense(constant.value) > 0):
+            return vanishing(other)
+    norms = (cp.abs, cp.norm1, cp.norm_inf, cp.Pnorm, cp.normNuc, quad_over_lin, HUBER)
+    grows = isinstance(node, norms) or (isinstance(node, cp.Power) and node.p_used >= 1)
+    if grows and node.is_convex() and all(arg.is_constant() for arg in node.args[1:]):
+        inner = node.args[0]
+        if inner.is_affine():
+            return [inner == 0]
+        if inner.is_nonneg():
+            return vanishing(inner)
+    return [node <= 0]
+
+
+def growth(
+    node: cp.Expression, variable: cp.Variable, units: Vector, rest: Point
+) -> list[tuple[Vector, float]]:
+    """For each part of a sum that holds every entry near zero by itself: its cost per entry, and its degree.
+
+    Such a part is zero at zero and blind to signs. Being convex, it is then at least what any one entry
+    would cost alone, which is about cost * (|entry| / unit)^degree.
+    """
+    found, rng = [], np.random.default_rng(0)
+    for weight, part in addends(node):
+        if [other.id for other in part.variables()] != [variable.id]:
+            continue
+
+        def at(entries: Vector, part: cp.Expression = part) -> float:
+            return number_at(part, {**rest, variable.id: entries.reshape(variable.shape)})
+
+        def degree(entries: Vector) -> float:
+            return float(np.log2(at(2 * entries) / low)) if 0 < (low := at(entries)) < np.inf else np.inf
+
+        flat = np.broadcast_to(units, variable.shape).ravel()
+        probe = flat * rng.uniform(0.5, 1.5, len(flat))
+        flips = [-1, np.resize([1, -1], len(flat)), rng.choice([-1, 1], len(flat))]
+        whole, power = at(probe), max(degree(probe), degree(1e-9 * probe), 1)
+        if (
+            at(0 * probe)
+            or not power < 20
+            or any(abs(at(flip * probe) / whole - 1) > 1e-13 for flip in flips)
+        ):
+            continue
+        costs, entries = np.empty(len(flat)), np.zeros(len(flat))
+        for j, unit in enumerate(flat):
+            entries[j] = unit
+            costs[j], entries[j] = at(entries), 0
+        found.append((weight * costs.reshape(variable.shape), power))
+    return found
