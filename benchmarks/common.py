@@ -32,7 +32,9 @@ def make(shape: str | tuple[int, int], seed: int = 0) -> tuple[np.ndarray, np.nd
     return X, _response(X, min(20, max(p // 2, 1)), rng)
 
 
-def make_sparse(n: int, p: int, density: float, seed: int = 0, true: int = 200) -> tuple[sp.csc_array, np.ndarray]:
+def make_sparse(
+    n: int, p: int, density: float, seed: int = 0, true: int = 200
+) -> tuple[sp.csc_array, np.ndarray]:
     rng = np.random.default_rng(seed)
     count = round(n * p * density)
     places = rng.integers(n, size=count, dtype=np.int32), rng.integers(p, size=count, dtype=np.int32)

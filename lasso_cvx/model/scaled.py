@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model import pilots
-from lasso_cvx.model.arrays import Indices, Vector, column_label, per_column, require_finite
+from lasso_cvx.model.arrays import EPS, Indices, Vector, column_label, per_column, require_finite
 from lasso_cvx.model.design import Conditioned, Design, condition
 from lasso_cvx.model.losses import Loss, Response, Squared
 from lasso_cvx.model.penalties import Columns
@@ -104,6 +104,15 @@ class Scaled:
     @cached_property
     def quadratic(self) -> bool:
         return type(self.loss) is Squared
+
+    @cached_property
+    def blur(self) -> float:
+        """The relative error that centring uncovers: a column far from zero has lost digits of its spread."""
+        return min(
+            EPS
+            * float((np.abs(self.columns.centre) / self.columns.scale)[~self.columns.dead].max(initial=0)),
+            1e-9,
+        )
 
     @cached_property
     def null_intercept(self) -> float:

@@ -131,7 +131,12 @@ def lower_bound(scaled: Scaled, terms: Terms, points: Points, dual: Dual, budget
         paid.append(_support(held, *terms.box))
     if terms.rows is not None and dual.nu is not None:
         paid.append(_support(dual.nu, terms.rows.lower, terms.rows.upper))
-    shrink, conjugate = _conjugate(terms, x, pull, lam, dual.noise)
+    noise = dual.noise
+    if scaled.blur > ROUNDING:  # allowed, and paid for, only as far as it is needed
+        blur = scaled.blur * np.sqrt((dual.u * dual.u) @ scaled.w)[:, None]
+        plain = (lam == 0)[:, None] | (terms.ridge is None and terms.curve is None) | ~terms.penalised
+        noise = noise + plain * np.clip(np.abs(pull) - lam[:, None] * terms.kink, 0, blur)
+    shrink, conjugate = _conjugate(terms, x, pull, lam, noise)
 
     # Shrinking the dual point towards zero multiplies each of these conjugates by `shrink` at most.
     losses = scaled.loss.conjugate(shrink[:, None] * dual.u, scaled.y)
@@ -141,7 +146,7 @@ def lower_bound(scaled: Scaled, terms: Terms, points: Points, dual: Dual, budget
     if budgets is not None:
         bound, sizes = bound - lam * budgets, sizes + lam * budgets
     size = np.abs(x)
-    rounding = 2 * EPS * sizes + (dual.noise * size).sum(1)
+    rounding = 2 * EPS * sizes + (noise * size).sum(1)
     if scaled.gram_error:
         rounding += scaled.gram_error * (1 + (x * x).sum(1))
     return np.fmax(bound - rounding, scaled.least_objective)

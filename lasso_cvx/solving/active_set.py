@@ -4,10 +4,10 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.arrays import EPS, Vector
 from lasso_cvx.model.terms import Terms
 from lasso_cvx.solving import kernels
-from lasso_cvx.solving.kernels import CENTRE, KINK, LINEAR, LOWER, SHIFT, UPPER
+from lasso_cvx.solving.kernels import CENTRE, DEFINITE, DEPENDENT, KINK, LINEAR, LOWER, SHIFT, UPPER
 
 MAX_COLUMNS = 12_000  # a Gram matrix and its factor then take 2.3 GB
 BLOCKED = 48  # from this many new columns on, LAPACK factorises faster than updates do
@@ -35,8 +35,9 @@ def require_dense(columns: int) -> None:
 class ActiveSet:
     """Solves the kernels' problem again and again on one Gram matrix, which may grow."""
 
-    def __init__(self, gram: Vector) -> None:
-        self.size = len(gram)
+    def __init__(self, gram: Vector, blur: float) -> None:
+        """`blur` is the relative precision of the columns, beyond which no dependence is resolved."""
+        self.size, self._blur = len(gram), blur
         self.gram = np.ascontiguousarray(gram)
         self._factor = np.empty_like(self.gram)
         self._basis, self._side = np.zeros(self.size, np.intp), np.zeros(self.size)
@@ -60,8 +61,8 @@ class ActiveSet:
         )
         self.size = size
 
-    def solve(self, table: Vector, lams: Vector, start: Vector, noise: float, sweeps: int = 0) -> Vector:
-        """The minimiser for each lam, a row each. A gradient below `noise` moves nothing.
+    def solve(self, table: Vector, lams: Vector, start: Vector, size: float, sweeps: int = 0) -> Vector:
+        """The minimiser for each lam, a row each. `size` is that of the slopes behind the linear term.
 
         Up to `sweeps` rounds of coordinate descent go first: they clear a solver's dust, or find most of a
         large support before anything is factorised.
@@ -74,9 +75,11 @@ class ActiveSet:
         if self.size >= BLOCKED:
             self._refactor(table, x)
         out, state = np.empty((len(lams), self.size)), self._state
-        state[1:] = 0
+        state[1:], noises = 0, (2 * EPS * size, (8 * EPS + 0.5 * self._blur) * size)
         while state[1] < len(lams):
-            kernels.pivot(self.gram, table, lams, noise, x, out, self._factor, self._basis, self._side, state)
+            kernels.pivot(
+                self.gram, table, lams, *noises, x, out, self._factor, self._basis, self._side, state
+            )
         return out
 
     def _refactor(self, table: Vector, x: Vector) -> None:
@@ -94,7 +97,7 @@ class ActiveSet:
         factor, failed = (
             dpotrf(block.T, lower=True, clean=False, overwrite_a=True) if len(basis) else (block, 0)
         )
-        weak = factor.diagonal() ** 2 <= kernels.DEPENDENT * diagonal
+        weak = factor.diagonal() ** 2 <= np.where(table[SHIFT, basis] > 0, DEFINITE, DEPENDENT) * diagonal
         count = min(failed - 1 if failed else len(basis), weak.argmax() if weak.any() else len(basis))
         self._factor[:count, :count] = factor.T[:count, :count]
         self._basis[:count], self._state[0], self._side[:] = basis[:count], count, 0

@@ -15,7 +15,9 @@ import numpy as np
 from lasso_cvx.model.arrays import EPS, Indices, Vector
 
 LINEAR, SHIFT, KINK, CENTRE, LOWER, UPPER = range(6)
-DEPENDENT = 1e-12  # a squared pivot this small, relative to the diagonal, marks a dependent column
+# A squared pivot this small, relative to the diagonal, may be the rounding error of a dependent column.
+DEPENDENT = 1e-9
+DEFINITE = 1e-14  # the same where a shift rules out dependence
 WORK = 5e8
 
 
@@ -65,8 +67,8 @@ def _forward(R: Vector, count: int, z: Vector) -> None:
 @_compiled
 def _append(
     G: Vector, shift: float, R: Vector, basis: Indices, count: int, j: int, z: Vector, force: bool
-) -> bool:
-    """Extend the Cholesky factor by column j, unless it depends on the basis and is not forced.
+) -> int:
+    """Extend the Cholesky factor by column j. Return 1, or if the column is dependent, 2 if forced, else 0.
 
     A forced dependent column gets a tiny pivot. The next Newton step is then a long one along the null
     direction, and ends where another column leaves: a swap, with no code of its own.
@@ -76,13 +78,14 @@ def _append(
     _forward(R, count, z)
     diagonal = G[j, j] + shift
     pivot = diagonal - _dot(z[:count], z[:count])
-    if pivot <= DEPENDENT * diagonal and not force:
-        return False
+    weak = pivot <= (DEFINITE if shift > 0 else DEPENDENT) * diagonal
+    if weak and not force:
+        return 0
     for i in range(count):
         R[i, count] = z[i]
     R[count, count] = np.sqrt(max(abs(pivot), 4 * EPS * diagonal, 1e-100))
     basis[count] = j
-    return True
+    return 1 + weak
 
 
 @_compiled
@@ -147,14 +150,15 @@ def _descend(
 
 @_compiled
 def pivot(
-    G: Vector, terms: Vector, lams: Vector, noise: float, x: Vector, out: Vector,
+    G: Vector, terms: Vector, lams: Vector, noise: float, blur: float, x: Vector, out: Vector,
     R: Vector, basis: Indices, side: Vector, state: Indices,
 ) -> None:  # fmt: skip
     """A primal active-set method, for each lam in turn, from x. Answers go to the rows of `out`.
 
     R is the upper Cholesky factor of the basis, the columns free to move; side is +1 or -1 for those, by
     their side of the kink, and 0 for the rest. `state` holds the basis's size, the number of lams done,
-    and the rounds spent on the next.
+    and the rounds spent on the next. A gradient within `noise` moves no column, and one within `blur` no
+    dependent column.
     """
     k, count = len(x), state[0]
     g, z, excess = np.empty(k), np.empty(k), np.empty(k)
@@ -165,7 +169,7 @@ def pivot(
             side[j] = np.sign(offset)
         elif offset != 0 and state[2] == 0 and terms[LOWER, j] < x[j] < terms[UPPER, j] and work < WORK:
             work += count * count
-            if _append(G, terms[SHIFT, j], R, basis, count, j, z, False):
+            if _append(G, terms[SHIFT, j], R, basis, count, j, z, count < 0):
                 side[j], count = np.sign(offset), count + 1
     _gradient(G, terms, x, g)
     work, polished = 0.0, 0
@@ -198,13 +202,18 @@ def pivot(
             for j in range(k):
                 if abs(excess[j]) > most:
                     best, most = j, abs(excess[j])
-            if most == 0 or not _append(G, terms[SHIFT, best], R, basis, count, best, z, entered == 0):
+            if most == 0:
                 break
-            offset = x[best] - terms[CENTRE, best]
-            side[best], excess[best] = np.sign(offset if offset != 0 else excess[best]), 0.0
-            count, entered, work = count + 1, entered + 1, work + count * count
-            if R[count - 1, count - 1] ** 2 <= DEPENDENT * G[best, best]:
+            firm = (most - 4 * EPS * size) * np.sqrt(abs(G[best, best]) + terms[SHIFT, best]) > blur
+            joined = _append(G, terms[SHIFT, best], R, basis, count, best, z, firm and entered == 0)
+            work += count * count
+            if joined:
+                offset = x[best] - terms[CENTRE, best]
+                side[best] = np.sign(offset if offset != 0 else excess[best])
+                count, entered = count + 1, entered + 1
+            if joined == 2 or (entered > 0 and not joined):
                 break
+            excess[best] = 0.0
         if entered == 0 and rough and polished < 3:
             polished += 1
         elif entered == 0:

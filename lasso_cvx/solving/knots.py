@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import EPS
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.terms import Terms
 from lasso_cvx.optimality.dual import dual_point
@@ -69,9 +68,7 @@ def _follow(scaled: Scaled) -> Points:
         slope = kink * np.where(x != 0, np.sign(x), np.sign(pull))
         cone = np.where(falling, -np.inf, 0.0)[columns], np.where(rising, np.inf, 0.0)[columns]
         table = kernel_terms(Terms(np.zeros(len(columns)), box=cone), -slope[columns])
-        moves = active.solve(
-            table, np.zeros(1), direction[columns], 100 * EPS * np.abs(slope[columns]).min()
-        )[0]
+        moves = active.solve(table, np.zeros(1), direction[columns], 50 * np.abs(slope[columns]).min())[0]
         moves[(np.abs(moves) < 1e-13 * np.abs(moves).max()) & (x[columns] == 0)] = 0
         direction[columns] = moves
         if working.whole:

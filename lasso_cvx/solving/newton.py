@@ -38,8 +38,7 @@ class Newton:
 
     def solve(self, lam: float, start: Points, rough: bool = False) -> Points:
         """The optimum for lam, with a dual point. A `rough` start is another solver's answer."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            return _Run(self, lam, start, rough).finish()
+        return _Run(self, lam, start, rough).finish()
 
 
 class _Run:
@@ -78,10 +77,11 @@ class _Run:
         self.kinks = Terms(0 * terms.kink) if newton.linear else terms
         self.force = min(scaled.loss.delta, 1.0) if isinstance(scaled.loss, Huber) else 1.0
         self.rho = self.force * (1e3 if rough else 10.0 if start.u is not None else 1.0)
+        self.damping = 0.0
         self.smoothed = bool(self.loss or self.envelopes)
 
     def finish(self) -> Points:
-        previous, stalls, stale = np.inf, 0, self.rough or self.newton.curvature is None
+        previous, stalls, stale = np.inf, 0.0, self.rough or self.newton.curvature is None
         for _ in range(MAX_STEPS):
             share, mismatch, moved, size = self._step(stale)
             if not np.isfinite(mismatch):
@@ -90,7 +90,7 @@ class _Run:
             enough = 1e-12 * size + 8 * EPS * scale * (self.rho if self.smoothed else 1)
             stale = self.smoothed or share < 1 or mismatch > 0.1 * previous or self.design.shape[1] < 20
             if share < 1 or (self.smoothed and mismatch > 0.2 * self.rho * moved + enough):
-                stalls += share < 1e-9
+                stalls = stalls + 0.2 if share < 1e-9 else stalls
                 previous = previous if self.smoothed else np.inf
             elif self.smoothed:
                 for envelope, multiplier in self.multipliers:
@@ -129,7 +129,7 @@ class _Run:
                 else scaled.loss.curvature(self.eta, scaled.y)
             )
             if newton.curvature is None or not np.array_equal(own, newton.curvature.curvature):
-                newton.curvature = Curvature(self.design, own, scaled.w, scaled.intercept)
+                newton.curvature = Curvature(self.design, own, scaled)
         return newton.curvature
 
     def _step(self, stale: bool) -> tuple[float, float, float, float]:
@@ -144,13 +144,16 @@ class _Run:
             gradient += envelope.back(local.slope)
 
         table = kernel_terms(self.kinks, gradient - total * model.means, x)
-        flat = self.smoothed or model.curvature.min() == 0 or self.newton.linear
-        damping = max(1e-9 * self.force, (1e-11 if self.newton.linear else 1e-14) * rho) if flat else 0.0
+        flat = self.smoothed or self.newton.linear or isinstance(self.scaled.loss, Huber)
+        least = (1e-11 if self.newton.linear else 1e-14) * (
+            rho if self.loss or self.terms.rows else self.force
+        )
+        damping = max(self.damping, least) if flat else self.damping
         table[SHIFT] = self.ridge + damping
         if self.newton.linear:
             d = model.linear_step(table[0], table[SHIFT], locals_)
         else:
-            d = model.step(table, lam, 2 * EPS * size, locals_, 2 * self.rough)
+            d = model.step(table, lam, size, locals_, 2 * self.rough)
         self.rough = False
         d0 = -total / model.total - model.means @ d
         change, moves = self.design.times(d) + d0, [envelope.value(d) for envelope in self.envelopes]
@@ -172,7 +175,7 @@ class _Run:
 
         def slope(share: float, found: list[Vector] | None = None) -> float:
             along = sum(s @ move for s, move in zip(found or slopes(share), [*moves, weighted]))
-            return float(min(np.nan_to_num(along, nan=np.inf) + (x + share * d) @ ridged + chord, 1e100))
+            return float(np.fmin(along + (x + share * d) @ ridged + chord, 1e100))
 
         found = slopes(1.0)
         misses = [
@@ -183,6 +186,10 @@ class _Run:
         share = (
             1.0 if mismatch <= noise else _search(slope, gradient @ d + total * d0 + chord, slope(1.0, found))
         )
+        # Where the model is flat its step is far too long. Damping keeps the next near the length taken.
+        bend = -(gradient @ d + total * d0 + chord) / max(d @ d, 1e-300)
+        self.damping = max(damping, min(0.1 * bend / max(share, 1e-6), size)) if share < 0.02 else damping
+        self.damping *= 0.03 if share == 1 else 0.5 if share > 0.2 else 1
         if share == 1 and self.kinks.box is not None:
             target = np.where(
                 d == table[LOWER], self.kinks.box[0], np.where(d == table[UPPER], self.kinks.box[1], target)
@@ -212,6 +219,6 @@ def _search(slope: Callable[[float], float], first: float, last: float) -> float
     """How much of a step to take, from the slopes alone, which keep their precision near the optimum."""
     if first >= 0 or last <= -1e-3 * first or last + slope(0.5) < 0.2 * first * (last > -0.3 * first):
         return 1.0
-    if slope(0.0) >= 0:
+    if not slope(0.0) < 0:
         return 1.0
     return min(float(brentq(slope, 0.0, 1.0, xtol=1e-15, rtol=1e-9, disp=False)), 1 - EPS)

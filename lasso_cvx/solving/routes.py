@@ -107,4 +107,8 @@ def answers(
 
 def exact_point(scaled: Scaled, lam: float, start: tuple[Vector, float] | None = None) -> Points:
     """The scaled optimum at one scaled lam, by the fastest route."""
-    return answers(scaled, np.array([lam]), False, route(scaled, False, None, True), 1e-6, start)[0].point()
+    lams, (native, *others) = np.array([lam]), route(scaled, False, None, True)
+    try:
+        return answers(scaled, lams, False, [native], 1e-6, start)[0].point()
+    except SolveError:
+        return answers(scaled, lams, False, others, 1e-6, start)[0].point()

@@ -10,9 +10,10 @@ import scipy.linalg as la
 import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
-from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.arrays import EPS, Vector
 from lasso_cvx.model.curves import Proximal
 from lasso_cvx.model.design import CHUNK, Design
+from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.solving import kernels
 from lasso_cvx.solving.active_set import MAX_COLUMNS, ActiveSet, require_dense
 from lasso_cvx.solving.envelopes import Envelope
@@ -24,7 +25,8 @@ SPARSE_COLUMNS = 300  # from here on, sweeps over sparse columns are tried befor
 class Curvature:
     """The loss's Hessian Z' diag(weights) Z, with the intercept minimised out."""
 
-    def __init__(self, design: Design, curvature: Vector, w: Vector, intercept: bool) -> None:
+    def __init__(self, design: Design, curvature: Vector, scaled: Scaled) -> None:
+        w, intercept, self.blur = scaled.w, scaled.intercept, scaled.blur
         self.design, self.curvature, self.weights = design, curvature, w * curvature
         # A small floor lets the intercept move when no row has curvature.
         self.total = self.weights.sum() + 1e-10 * (curvature.min() == 0) + 1e-100 if intercept else np.inf
@@ -45,7 +47,7 @@ class Curvature:
 
     @cached_property
     def active_set(self) -> ActiveSet:
-        return ActiveSet(self.gram)
+        return ActiveSet(self.gram, self.blur)
 
     @cached_property
     def _root(self) -> tuple[sp.csc_array, Vector, Vector]:
@@ -56,7 +58,7 @@ class Curvature:
         means = (root @ S) / np.sqrt(self.total)
         return S, means, S.power(2).sum(axis=0) - means**2
 
-    def step(self, table: Vector, lam: float, noise: float, locals_: Locals, sweeps: int) -> Vector:
+    def step(self, table: Vector, lam: float, size: float, locals_: Locals, sweeps: int) -> Vector:
         """The minimiser of the model with its kinks and box. `table` takes the envelopes' diagonals."""
         start = np.zeros(table.shape[1])
         if locals_:
@@ -71,12 +73,12 @@ class Curvature:
                     else:
                         entries = (root.T @ root).tocoo()
                         hessian[entries.coords] += sign * entries.data
-            return ActiveSet(hessian).solve(table, np.array([lam]), start, noise, sweeps)[0]
+            return ActiveSet(hessian, self.blur).solve(table, np.array([lam]), start, size, sweeps)[0]
         if self.design.sparse and len(start) >= SPARSE_COLUMNS and "active_set" not in vars(self):
-            if self._swept(table, lam, start, noise):
+            if self._swept(table, lam, start, 2 * EPS * size):
                 return start
             sweeps = 0
-        return self.active_set.solve(table, np.array([lam]), start, noise, sweeps)[0]
+        return self.active_set.solve(table, np.array([lam]), start, size, sweeps)[0]
 
     def _swept(self, table: Vector, lam: float, x: Vector, noise: float) -> bool:
         """Sweep until convergence, or until factorising would have been faster."""

@@ -50,8 +50,9 @@ def full_penalty(scaled: Scaled) -> float:
     if not scaled.numeric:
         return custom.full_penalty(scaled)
     n, p = scaled.design.shape
+    if not scaled.quadratic or p < n:
+        point = exact_point(scaled, 0.0)  # refuses a loss with no minimum
     if p < n and p <= 2000 and not isinstance(scaled.loss, Quantile):
-        point = exact_point(scaled, 0.0)
         eta = scaled.design.times(point.x[0]) + point.x0[0]
         curvature = scaled.w * scaled.loss.curvature(eta, scaled.y)
         gram, means = scaled.design.gram(curvature), scaled.design.transposed(curvature)

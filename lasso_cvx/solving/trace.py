@@ -40,6 +40,7 @@ class Trace:
         self.working = WorkingSet(scaled)
         self._recent: list[tuple[float, Vector]] = []  # the last lams solved, with their pulls
 
+    @np.errstate(all="ignore")  # a failing attempt may overflow; its certificate then fails
     def run(self, strengths: Vector, start: tuple[Vector, float] | None = None) -> list[Traced]:
         """`start` is a scaled x and x0 near the first answer."""
         working, n = self.working, len(self.scaled.y)
@@ -115,7 +116,7 @@ class Trace:
         smooth = p <= n and not terms.snaps.any()
         if (
             p <= FEW
-            or terms.couples
+            or scaled.user_terms.couples
             or tall_path
             or unpenalised
             or smooth

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from lasso_cvx.model.arrays import EPS, Indices, Vector
+from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.curves import Norms
 from lasso_cvx.model.design import Design
 from lasso_cvx.model.scaled import Scaled
@@ -86,7 +86,7 @@ class WorkingSet:
         design, w, size = self.design, self.scaled.w, len(self.columns)
         require_dense(size)
         if self._active is None:
-            self._active = ActiveSet(design.gram(w))
+            self._active = ActiveSet(design.gram(w), self.scaled.blur)
         elif self._active.size < size:
             self._active.extend(design.cross(self._active.size, w), self.scaled.design.shape[1])
         return self._active
@@ -110,6 +110,8 @@ class WorkingSet:
             points = Points.stack(found)
         x = points.x
         x[(np.abs(x) < DUST) & self.terms.snaps] = 0
+        for side in self.terms.box or ():
+            np.copyto(x, side, where=np.abs(x - side) < DUST * np.abs(side))
         self.last, self._fresh = points.take(slice(-1, None)), 0
         return points
 
@@ -117,11 +119,11 @@ class WorkingSet:
         active, start, ridge = self.active_set(), self.last.x[0], self.terms.ridge
         table = kernel_terms(self.terms, -self.scaled.null_pull[self.selector])
         if ridge is None:
-            x = active.solve(table, lams, start, 2 * EPS, sweeps)
+            x = active.solve(table, lams, start, 1.0, sweeps)
         else:
             x = np.empty((len(lams), len(start)))
             for k in range(len(lams)):
                 table[SHIFT] = lams[k] * ridge
-                x[k] = start = active.solve(table, lams[k : k + 1], start, 2 * EPS, max(sweeps, 3))[0]
+                x[k] = start = active.solve(table, lams[k : k + 1], start, 1.0, max(sweeps, 3))[0]
                 sweeps = 0
         return Points(x, np.full(len(lams), self.scaled.null_intercept), lams)
