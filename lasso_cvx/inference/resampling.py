@@ -1,0 +1,219 @@
+"""The bootstrap: refit on resampled residuals or rows."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.inference.fits import solution_of
+from lasso_cvx.model.arrays import Indices, Vector, as_number
+from lasso_cvx.model.display import Summary
+from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.reference.baselines import coefficient_table, regress, usable_columns
+from lasso_cvx.selection import Selection, make_folds, select
+from lasso_cvx.selection.freedom import MAX_FREE
+from lasso_cvx.solving.backends import solver_name
+from lasso_cvx.solving.parallel import as_count, run_seeded
+from lasso_cvx.solving.path import MAX_ENTRIES, path_on
+from lasso_cvx.solving.solution import Solution
+from lasso_cvx.solving.strengths import prepare
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ATTEMPTS = 20  # at a draw that has a solution
+MAX_REPEATED = 20_000_000  # entries of X once whole-number weights are written out as rows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap(Summary):
+    """A fit, and its refits on resampled data.
+
+    Attributes
+    ----------
+    draws
+        The coefficients, with a row for each draw.
+    intercepts, lams, ts
+        A value for each draw.
+    redrawn
+        How many resamples had no solution, as separable classes have none at a given s, and were replaced.
+    """
+
+    solution: Solution
+    resample: str
+    draws: Vector
+    intercepts: Vector
+    lams: Vector
+    ts: Vector
+    redrawn: int
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each column of X: coef, se, z, and the share of draws in which it is not zero."""
+        table = coefficient_table(self.solution.problem, self.solution.coef, self.draws.std(0, ddof=1))
+        return table.assign(frequency=(self.draws != 0).mean(0))
+
+    def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:
+        rows = self.to_frame().sort_values("frequency", ascending=False, kind="stable").head(10).iterrows()
+        lines = [
+            (name, f"{row.coef:.4g} ± {row.se:.2g}, in {row.frequency:.0%} of draws") for name, row in rows
+        ]
+        return f"Bootstrap: {len(self.draws)} draws of {self.resample}", lines
+
+
+@dataclass(frozen=True, eq=False)
+class _Residuals:
+    """y = the least-squares fit + resampled residuals, rescaled to have the estimated variance."""
+
+    problem: Problem
+    rows: Indices
+    fitted: Vector
+    residuals: Vector
+    spread: Vector  # of each row's noise: a weight is an inverse variance
+
+    @classmethod
+    def of(cls, scaled: Scaled) -> _Residuals | str:
+        """The sampler, or why there is none."""
+        problem, columns = scaled.problem, usable_columns(scaled)
+        if not scaled.quadratic:
+            return "residuals can be resampled only for squared loss"
+        if len(columns) > MAX_FREE:
+            return f"least-squares residuals are computed for at most {MAX_FREE:,} columns"
+        if len(columns) + scaled.intercept >= len(scaled.y):
+            return "least squares fits these rows exactly, so there are no residuals to resample"
+        fit, weights = regress(scaled, columns), problem.sample_weight
+        rows = np.arange(problem.shape[0]) if weights is None else np.flatnonzero(weights)
+        residuals = scaled.response.scale * (scaled.y - scaled.design.times(fit.x))
+        spread = scaled.w**-0.5
+        if _counts_rows(problem) and weights is not None:
+            if weights.sum() * problem.shape[1] > MAX_REPEATED:
+                return "the whole-number weights stand for too many rows to give each a residual"
+            rows, residuals = (np.repeat(v, weights[rows].astype(np.intp)) for v in (rows, residuals))
+            problem, spread = problem.take(rows).replace(sample_weight=None), np.ones(len(rows))
+        elif weights is not None:
+            problem = problem.take(rows)
+        pool = residuals / spread
+        pool = (pool - pool.mean()) * np.sqrt(len(rows) / fit.spare)
+        return cls(problem, rows, problem.y - residuals, pool, spread)
+
+    def __call__(self, rng: np.random.Generator) -> tuple[Problem, Indices]:
+        noise = self.spread * rng.choice(self.residuals, len(self.residuals))
+        return self.problem.replace(y=self.fitted + noise), self.rows
+
+
+def _counts_rows(problem: Problem) -> bool:
+    return problem.sample_weight is not None and not (problem.sample_weight % 1).any()
+
+
+def _pairs(problem: Problem, rng: np.random.Generator) -> tuple[Problem, Indices]:
+    """Rows drawn with replacement, within each class, and their places in the problem."""
+    n, weights = problem.shape[0], problem.sample_weight
+    counted = np.ones(n) if weights is None else weights if _counts_rows(problem) else 1.0 * (weights > 0)
+    drawn = np.zeros(n, np.intp)
+    for stratum in (problem.y == 0, problem.y == 1) if problem.classes else (slice(None),):
+        total = counted[stratum].sum()
+        drawn[stratum] = rng.multinomial(round(total), counted[stratum] / total)
+    if _counts_rows(problem):
+        return problem.replace(sample_weight=drawn), np.arange(n)
+    rows = np.repeat(np.arange(n), drawn)
+    return problem.take(rows), rows
+
+
+@dataclass(frozen=True, eq=False)
+class _Refit:
+    """Fits a resample at the strength as it was given, or at the one that `criterion` chooses."""
+
+    original: Problem
+    criterion: str | None
+    options: dict[str, Any]
+
+    def __call__(self, problem: Problem, rows: Indices, rng: np.random.Generator) -> Solution:
+        options = dict(self.options)
+        if self.criterion is None:
+            over, value = self.original.strength
+            return path_on(prepare(problem), over, np.array([value]), **options)[0]
+        if self.criterion == "cv":
+            # Fold the original rows, so that no row is tested against a copy of itself.
+            cv, groups = options.pop("cv", 5), options.pop("groups", None)
+            if isinstance(cv, list) or groups is not None or hasattr(cv, "split"):
+                folds = make_folds(self.original, cv, rng, groups)
+                options["cv"] = [(np.isin(rows, train), np.isin(rows, test)) for train, test in folds]
+            else:
+                options |= {"cv": cv, "seed": rng, "groups": rows if (np.diff(rows) == 0).any() else None}
+        return select(problem, self.criterion, **options, n_jobs=1, progress=False).solution
+
+
+def _draw(sampler: Any, refit: _Refit, rng: np.random.Generator) -> tuple[Vector, Vector]:
+    for failures in range(ATTEMPTS):
+        try:
+            fit = refit(*sampler(rng), rng)
+        except InputError as error:
+            reason = error
+        else:
+            return fit.coef, np.array([fit.intercept, fit.lam, fit.t, failures])
+    raise InputError(f"{ATTEMPTS} resamples in a row had no solution: {reason}")
+
+
+def bootstrap(
+    fit: Solution | Selection,
+    *,
+    draws: int = 200,
+    seed: Any = 0,
+    resample: str | None = None,
+    reselect: str | None = None,
+    n_jobs: int | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> Bootstrap:
+    """Refit on resampled data. Standardisation, pilots and the meaning of s are refitted too.
+
+    Parameters
+    ----------
+    fit
+        From `lc.solve`, its strength is held fixed, as the lam, t or s that was given. From `lc.select`, it
+        is chosen again in each draw in the same way; pass the `.solution` to hold it fixed.
+    resample
+        "residuals" of least squares, or "pairs": whole rows, within each class. The default is residuals
+        for squared loss where there are some to spare.
+    reselect
+        A criterion of `lc.select`, by which to choose the strength in each draw.
+    options
+        For `lc.select`, such as `ss=10`. With a fixed strength, only `solver` and `tol`.
+    """
+    solution, draws = solution_of(fit), as_count(draws, "draws", 2)
+    problem, scaled = solution.problem, solution._scaled()
+    if resample not in (None, "residuals", "pairs"):
+        raise InputError(f'resample is {resample!r}. Pass "residuals" or "pairs".')
+    if draws * max(problem.shape[1], 400) > MAX_ENTRIES:
+        raise InputError(
+            f"{draws:,} draws of {problem.shape[1]:,} columns are past the limit. Pass fewer draws."
+        )
+    if isinstance(fit, Selection) and reselect is None and not options:
+        refit = _Refit(problem, fit.criterion, fit.options)
+    elif reselect is not None:  # one run on the data itself refuses bad options before any draw hides them
+        refit = _Refit(problem, reselect, select(problem, reselect, **options, progress=False).options)
+    elif isinstance(fit, Selection) or options.keys() - {"solver", "tol"}:
+        raise InputError(
+            f"{', '.join(options)} would have no effect here. Pass reselect= too, or leave it out."
+        )
+    else:
+        refit = _Refit(problem, None, {"solver": solver_name(options.get("solver"))})
+        refit.options["tol"] = as_number(options.get("tol", 1e-6), "tol", positive=True)
+    residuals = "" if resample == "pairs" else _Residuals.of(scaled)
+    if resample == "residuals" and isinstance(residuals, str):
+        raise InputError(f'{residuals}. Pass resample="pairs".')
+    resample, sampler = (
+        ("pairs", partial(_pairs, problem)) if isinstance(residuals, str) else ("residuals", residuals)
+    )
+    coefs, figures = zip(*run_seeded(partial(_draw, sampler, refit), draws, seed, "draws", n_jobs, progress))
+    intercepts, lams, ts, failures = np.array(figures).T
+    if redrawn := int(failures.sum()):
+        message = f"{redrawn} resamples had no solution and were replaced, so the errors may be too small."
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return Bootstrap(solution, resample, np.array(coefs), intercepts, lams, ts, redrawn)

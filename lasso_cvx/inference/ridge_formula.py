@@ -1,0 +1,41 @@
+"""The 1996 paper's covariance, which treats the solution as the ridge fit that it equals."""
+
+import numpy as np
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.inference.fits import solution_of
+from lasso_cvx.model.arrays import Indices, Vector, as_number
+from lasso_cvx.selection import Selection, select
+from lasso_cvx.selection.criteria import least_squares_noise
+from lasso_cvx.selection.freedom import face, require_size
+from lasso_cvx.solving.solution import Solution
+
+
+def ridge_covariance(fit: Solution | Selection, sigma: float | None = None) -> tuple[Indices, Vector]:
+    """The columns that are neither zero nor at a bound, and their covariance M G M sigma², in X's units.
+
+    G = X'X on those columns, centred, and M = (G + n lam diag(1 / |b|))⁻¹. Other penalties put their own
+    slope over b in place of 1 / |b|. By default `sigma` is estimated as for `lc.select(problem, "aic")`.
+    """
+    fit = solution_of(fit)
+    scaled = fit._scaled()
+    if not (scaled.quadratic and scaled.numeric):
+        raise InputError(
+            'the ridge formula needs squared loss, with terms that have numeric methods. Use "bootstrap".'
+        )
+    lam = fit.lam if np.isfinite(fit.lam) else 0.0  # inf is a budget of 0, where nothing penalised moves
+    local = face(scaled, fit.coef, lam, as_ridge=True)
+    require_size(len(local.columns))
+    if sigma is not None:
+        noise = as_number(sigma, "sigma", positive=True) ** 2
+    elif (estimate := least_squares_noise(scaled)) is not None:
+        noise = estimate
+    else:
+        noise = np.square(np.array(select(fit.problem, "aic").sigma)).item()
+    if not len(local.columns):
+        return local.columns, np.zeros((0, 0))
+    gram, factor = scaled.design.take(local.columns).gram(scaled.w), scaled.factor[local.columns]
+    sandwich = local.smoother(gram, local.smoother(gram, gram).T)
+    return local.columns, sandwich * np.outer(factor, factor) * noise / (
+        scaled.unit * fit.problem.sample_size
+    )

@@ -1,0 +1,239 @@
+"""What the lasso is compared with: least squares and ridge. And the prior that makes it a posterior mode."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.arrays import EPS, Indices, Vector, as_floats, as_number, matching_matrix, per_column
+from lasso_cvx.model.design import CHUNK
+from lasso_cvx.model.display import Summary
+from lasso_cvx.model.losses import Logistic, Poisson
+from lasso_cvx.model.pilots import MAX_SIDE
+from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.solving.solution import Solution
+from lasso_cvx.solving.solve import solve
+from lasso_cvx.solving.strengths import prepare
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Baseline(Summary):
+    """A classical fit, in the units of X.
+
+    Attributes
+    ----------
+    se, sigma
+        The textbook standard errors, which take the columns as fixed in advance, and for squared loss the
+        noise's estimated standard deviation. NaN where the data do not determine them; None for ridge.
+    deviance
+        Twice the summed loss: for squared loss, the residual sum of squares.
+    """
+
+    method: str
+    problem: Problem
+    coef: Vector
+    intercept: float
+    deviance: float
+    se: Vector | None = None
+    sigma: float | None = None
+
+    @property
+    def support(self) -> Indices:
+        """The positions of the non-zero coefficients."""
+        return np.flatnonzero(self.coef)
+
+    def predict(self, X: Any) -> Vector:
+        """The fitted mean. A data frame's columns are matched by name."""
+        X = matching_matrix(X, len(self.coef), self.problem.names, "the new X")
+        return self.problem.loss.mean(X @ self.coef + self.intercept)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each column of X: its coefficient, with se and z if there are any."""
+        return coefficient_table(self.problem, self.coef, self.se)
+
+    def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:
+        support, labels = self.support, self.problem.labels
+        lines: list[tuple[object, object]] = [("deviance", self.deviance), ("intercept", self.intercept)]
+        lines += [(labels[j], float(self.coef[j])) for j in support[:10]]
+        return f"Baseline: {self.method}, {len(support)} of {len(self.coef)} columns", lines
+
+
+def coefficient_table(problem: Problem, coef: Vector, se: Vector | None) -> pd.DataFrame:
+    """coef, se and z = coef / se. A zero coefficient has z = 0."""
+    import pandas as pd
+
+    table = pd.DataFrame({"coef": coef}, index=problem.labels)
+    if se is not None:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            table["se"], table["z"] = se, np.where(coef == 0, 0.0, coef / se)
+    return table
+
+
+def usable_columns(scaled: Scaled) -> Indices:
+    """The columns that are neither constant nor excluded by an infinite penalty weight."""
+    weights = scaled.problem.penalty_weights
+    return np.flatnonzero(~(scaled.columns.dead | (False if weights is None else np.isinf(weights))))
+
+
+def few_rows(scaled: Scaled, columns: Indices) -> Vector:
+    """A matrix M = [A b] with |b - A x|² the scaled mean squared residual, and no more rows than columns."""
+    n, p = scaled.design.shape
+    if min(n, len(columns)) > MAX_SIDE or min(n, len(columns)) * len(columns) > 2 * MAX_SIDE**2:
+        raise InputError(
+            f"least squares on {n:,} rows and {len(columns):,} columns is past the limit of {MAX_SIDE:,} a "
+            'side. Pass fewer columns, or use lc.select(problem, "cv") and the bootstrap of pairs.'
+        )
+    small = scaled.compressed() if n > 4 * p and 2 * len(columns) > p and p <= MAX_SIDE else scaled
+    design = small.design if len(columns) == p else small.design.take(columns)
+    M, step = np.empty((0, len(columns) + 1)), max(CHUNK // (len(columns) + 1), 2 * len(columns))
+    for start in range(0, len(small.y), step):
+        rows = slice(start, start + step)
+        M = np.vstack(
+            [M, np.column_stack([design.dense(rows), small.y[rows]]) * np.sqrt(small.w[rows, None])]
+        )
+        M = np.linalg.qr(M, mode="r") if len(M) > M.shape[1] else M
+    return M
+
+
+class Regression(NamedTuple):
+    """Least squares on some columns, in scaled units; of least norm, if it is not unique.
+
+    `variances` is the diagonal of the inverse Gram matrix, and `spare` the residual degrees of freedom.
+    """
+
+    x: Vector
+    variances: Vector
+    rank: int
+    mean_square: float
+    spare: float
+    noise: float  # the unbiased estimate of sigma²; NaN with nothing to spare
+
+
+def regress(scaled: Scaled, columns: Indices) -> Regression:
+    """Regress y on these columns. Vectors have an entry for every column, which is 0 for the others."""
+    M, count = few_rows(scaled, columns), scaled.problem.sample_size
+    left, values, right = np.linalg.svd(M[:, :-1], full_matrices=False)
+    rank = int(np.count_nonzero(values > 1e3 * EPS * values.max(initial=0)))
+    inverse = right[:rank].T / values[:rank]
+    x, variances = np.zeros((2, scaled.design.shape[1]))
+    x[columns] = inverse @ (left[:, :rank].T @ M[:, -1])
+    determined = (right[:rank] ** 2).sum(0) > 1 - 1e-9
+    variances[columns] = np.where(determined, (inverse**2).sum(1), np.nan)
+    mean_square = float(np.sum((M[:, -1] - M[:, :-1] @ x[columns]) ** 2))
+    spare = count - rank - scaled.intercept
+    return Regression(
+        x, variances, rank, mean_square, spare, mean_square * count / spare if spare > 0 else np.nan
+    )
+
+
+def least_squares_on(scaled: Scaled, columns: Indices, method: str) -> Baseline:
+    """Least squares on these columns, in the user's units."""
+    fit, count = regress(scaled, columns), scaled.problem.sample_size
+    coef, intercept = scaled.to_user(fit.x, 0.0)
+    se = np.sqrt(fit.variances * fit.noise / count) * scaled.factor
+    deviance, sigma = count * scaled.unit * fit.mean_square, float(np.sqrt(scaled.unit * fit.noise))
+    return Baseline(method, scaled.problem, coef, float(intercept), deviance, se, sigma)
+
+
+def least_squares(X: Any, y: Any, *, fit_intercept: bool = True, sample_weight: Any = None) -> Baseline:
+    """Least squares, with standard errors.
+
+    Where it is not unique, this is the fit of least norm on standardised columns, and a coefficient that
+    the data do not determine has a standard error of NaN.
+    """
+    scaled = prepare(Problem(X, y, fit_intercept=fit_intercept, sample_weight=sample_weight))
+    return least_squares_on(scaled, usable_columns(scaled), "least squares")
+
+
+def ridge(
+    X: Any,
+    y: Any,
+    lam: Any,
+    *,
+    fit_intercept: bool = True,
+    standardize: bool = False,
+    sample_weight: Any = None,
+) -> Any:
+    """Minimise RSS / 2n + lam * |b|² / 2, so n * lam is scikit-learn's alpha for `Ridge`.
+
+    A list of lams gives a list of fits, for the price of one factorisation.
+    """
+    lams = [as_number(value, "lam") for value in as_floats(lam, "lam").ravel().tolist()]
+    problem = Problem(X, y, fit_intercept=fit_intercept, standardize=standardize, sample_weight=sample_weight)
+    scaled = prepare(problem)
+    columns = usable_columns(scaled)
+    M, size = few_rows(scaled, columns), scaled.terms.kink[columns] / scaled.response.scale
+    order = np.argsort(size)  # the SVD keeps its digits on columns of mixed scale if the large come first
+    columns, size, A, b = columns[order], size[order], M[:, order], M[:, -1]
+    left, values, right = np.linalg.svd(A / size, full_matrices=False)
+    real = values > 1e3 * EPS * np.linalg.norm(right / size, axis=1)
+    fits = []
+    for value in lams:
+        x = np.zeros(problem.shape[1])
+        x[columns] = (left.T @ b * values * real / np.where(real, values**2 + value, 1)) @ right / size
+        coef, intercept = scaled.to_user(x, 0.0)
+        deviance = problem.sample_size * scaled.unit * float(np.sum((b - A @ x[columns]) ** 2))
+        fits.append(Baseline(f"ridge at lam = {value:g}", problem, coef, float(intercept), deviance))
+    return fits if np.ndim(lam) else fits[0]
+
+
+class LaplacePrior(NamedTuple):
+    """Independent densities exp(-|b_j| / scale_j) / (2 scale_j), in the units of X.
+
+    A scale of inf is a flat prior, and 0 holds a coefficient at zero. `sigma` is the noise's standard
+    deviation, for squared loss.
+    """
+
+    scale: Vector
+    sigma: float | None
+
+    def log_density(self, coef: Any) -> float:
+        """The logarithm of the joint density of the coefficients whose prior is proper."""
+        b, proper = (
+            per_column(coef, len(self.scale), None, "coef"),
+            np.isfinite(self.scale) & (self.scale > 0),
+        )
+        if b[self.scale == 0].any():
+            return -np.inf
+        return -float(np.sum(np.abs(b[proper]) / self.scale[proper] + np.log(2 * self.scale[proper])))
+
+
+def laplace_prior(problem: Problem | Solution, sigma: float | None = None) -> LaplacePrior:
+    """The prior under which a lasso's solution is the posterior mode: its scale is sigma² / (n * lam).
+
+    A budget stands for its multiplier. By default `sigma` is estimated by least squares. Logistic and
+    Poisson loss have no sigma, and the scale is 1 / (n * lam).
+    """
+    fit = problem if isinstance(problem, Solution) else None
+    scaled = prepare(problem.problem if isinstance(problem, Solution) else problem)
+    problem, terms = scaled.problem, scaled.user_terms
+    likelihood = scaled.quadratic or isinstance(problem.loss, Logistic | Poisson)
+    pinned = (terms.bounds[0] == 0) & (terms.bounds[1] == 0)
+    unbounded = np.isinf(terms.bounds).all(0)
+    if not (likelihood and terms.simple and terms.ridge is None and (pinned | unbounded).all()):
+        raise InputError(
+            "a Laplace prior belongs to an unconstrained L1 penalty with squared, logistic or Poisson loss. "
+            "Pass such a problem, as from lc.lasso(X, y, lam=0.1)."
+        )
+    if sigma is not None and not scaled.quadratic:
+        raise InputError(f"{problem.loss!r} has no noise level. Leave sigma out.")
+    if sigma is not None:
+        sigma = as_number(sigma, "sigma", positive=True)
+    elif scaled.quadratic:
+        sigma = float(np.sqrt(scaled.unit * regress(scaled, usable_columns(scaled)).noise))
+        if not sigma > 0:
+            raise InputError(
+                "least squares leaves no residuals from which to estimate the noise. Pass sigma."
+            )
+    lam = (fit or solve(problem)).lam if problem.lam is None else problem.lam
+    with np.errstate(divide="ignore"):
+        scale = (sigma or 1.0) ** 2 / (problem.sample_size * np.where(terms.kink > 0, lam * terms.kink, 0))
+    return LaplacePrior(np.where(pinned, 0, scale), sigma)

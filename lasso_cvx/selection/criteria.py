@@ -1,0 +1,108 @@
+"""GCV, AIC and BIC: scores that need only the path on all the rows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.losses import Logistic, Poisson
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.reference.baselines import regress, usable_columns
+from lasso_cvx.selection.freedom import MAX_FREE, degrees_of_freedom
+from lasso_cvx.selection.scores import Scores
+from lasso_cvx.solving.path import Path
+
+INFLATION = 1.4  # of the degrees of freedom in crowded data: GCV then has a pole short of saturation
+
+
+def mean_losses(path: Path) -> Vector:
+    """The mean loss of each point on the rows that it was fitted to."""
+    return np.maximum(path.objectives - (path.lams * path.ts if path.over == "lam" else 0), 0)
+
+
+def is_crowded(scaled: Scaled) -> bool:
+    """Whether the unpenalised fit leaves too few degrees of freedom to tell signal from noise."""
+    n, p = scaled.problem.sample_size, len(usable_columns(scaled))
+    return n - p * (2 if isinstance(scaled.loss, Logistic) else 1) - scaled.intercept < min(10, n / 4)
+
+
+class Gcv:
+    """(RSS / n) / (1 - df / n)², with the 1996 paper's df unless the data are crowded.
+
+    That df leaves out the intercept and understates the rest, so its GCV falls to 0 where a fit can
+    interpolate. Crowded data gets the true df, inflated.
+    """
+
+    def __init__(self, scaled: Scaled) -> None:
+        if not (scaled.quadratic and scaled.numeric):
+            others = '"cv", "aic" or "bic"' if _has_likelihood(scaled) else '"cv"'
+            raise InputError(f"GCV needs squared loss, with terms that have numeric methods. Use {others}.")
+        self.scaled = scaled
+
+    def __call__(self, path: Path) -> Scores:
+        crowded = is_crowded(self.scaled)
+        df = degrees_of_freedom(self.scaled, path, as_ridge=not crowded)
+        return _gcv(self.scaled, path, df, INFLATION * df + self.scaled.intercept if crowded else df)
+
+
+def _gcv(scaled: Scaled, path: Path, df: Vector, spent: Vector) -> Scores:
+    room = np.maximum(1 - spent / scaled.problem.sample_size, 0)
+    values = np.divide(2 * mean_losses(path), room**2, out=np.full(len(path), np.inf), where=room > 0)
+    return Scores(values, 1e-4 * float(values.min()), df=df)
+
+
+class Information:
+    """-2 log-likelihood + cost * df, where the cost is 2 for AIC and log n for BIC.
+
+    For squared loss the noise level is one number for the whole path. Estimating it at each point would
+    send the score to -inf as the fit comes to interpolate.
+    """
+
+    def __init__(self, scaled: Scaled, name: str, sigma: float | None) -> None:
+        if not _has_likelihood(scaled):
+            raise InputError(
+                f"{name.upper()} needs a likelihood (squared, logistic or Poisson loss), and terms that have "
+                'numeric methods. Use "cv".'
+            )
+        self.scaled = scaled
+        self.noise = sigma**2 if sigma else least_squares_noise(scaled) if scaled.quadratic else None
+        self.cost = 2.0 if name == "aic" else float(np.log(scaled.problem.sample_size))
+
+    def __call__(self, path: Path) -> Scores:
+        scaled, n = self.scaled, self.scaled.problem.sample_size
+        df, deviance = degrees_of_freedom(scaled, path, as_ridge=False), 2 * n * mean_losses(path)
+        if scaled.quadratic:
+            noise = _path_noise(scaled, path, df) if self.noise is None else self.noise
+            noise = max(noise, 1e-14 * scaled.unit)  # the losses themselves are no more exact than this
+            values = n * np.log(2 * np.pi * noise) + deviance / noise + self.cost * df
+            return Scores(values, 0.01, df=df, sigma=float(np.sqrt(noise)))
+        price = self.cost * df
+        if is_crowded(scaled):
+            # The small-sample correction, with its pole where a fit saturates: n / 2 columns separate classes.
+            room = 1 - (df * (2 if isinstance(scaled.loss, Logistic) else 1) + scaled.intercept) / n
+            price = np.divide(price, room, out=np.full(len(path), np.inf), where=room > 0)
+        return Scores(deviance + price, 0.01, df=df)
+
+
+def least_squares_noise(scaled: Scaled) -> float | None:
+    """sigma² from the residuals of least squares; None if they are too few, or too costly."""
+    columns = usable_columns(scaled)
+    return (
+        None
+        if is_crowded(scaled) or len(columns) > MAX_FREE
+        else scaled.unit * regress(scaled, columns).noise
+    )
+
+
+def _path_noise(scaled: Scaled, path: Path, df: Vector) -> float:
+    """sigma² without least squares: RSS / (n - df) at the point that the inflated GCV picks."""
+    scores, n = _gcv(scaled, path, df, INFLATION * df + scaled.intercept).values, scaled.problem.sample_size
+    k = int(scores.argmin())
+    if np.isinf(scores[k]):
+        raise InputError("every fit on this grid is saturated, so the noise cannot be estimated. Pass sigma.")
+    return float(2 * n * mean_losses(path)[k] / (n - df[k] - scaled.intercept))
+
+
+def _has_likelihood(scaled: Scaled) -> bool:
+    return scaled.numeric and (scaled.quadratic or isinstance(scaled.loss, Logistic | Poisson))

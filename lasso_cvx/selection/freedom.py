@@ -1,0 +1,131 @@
+"""Degrees of freedom: trace (G + D)⁻¹ G over the directions in which a fit is free to move.
+
+G is the loss's Hessian. D is either the penalty's Hessian, which makes the trace the divergence of the
+fit (for a lasso, the number of non-zeros), or the 1996 paper's ridge stand-in, which writes |b| as b² / |b|.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg as la
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.arrays import Indices, Vector
+from lasso_cvx.model.curves import Norms, Power
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.terms import Terms
+from lasso_cvx.solving.path import Path
+
+MAX_FREE = 3000  # a side of the matrix that each point factorises
+_JITTER = 1e-11  # makes a direction that neither G nor D sees count as 0
+
+
+class Face(NamedTuple):
+    """The columns that can move, and D = diag(diagonal) + `coupling` on them.
+
+    `basis` spans the moves that keep every tight row tight; None stands for all moves.
+    """
+
+    columns: Indices
+    diagonal: Vector
+    coupling: Vector | None
+    basis: Vector | None
+
+    def smoother(self, gram: Vector, right: Vector) -> Vector:
+        """(G + D)⁻¹ @ right, with the inverse taken within the face."""
+        matrix = gram + np.diag(self.diagonal + _JITTER) + (0 if self.coupling is None else self.coupling)
+        if self.basis is None:
+            return np.linalg.solve(matrix, right)
+        return self.basis @ np.linalg.solve(self.basis.T @ matrix @ self.basis, self.basis.T @ right)
+
+
+def moving(scaled: Scaled, coef: Vector) -> Indices:
+    """The columns whose coefficients are neither zero nor at a bound."""
+    lower, upper = scaled.user_terms.bounds
+    return np.flatnonzero((coef != 0) & (coef > lower) & (coef < upper))
+
+
+def face(scaled: Scaled, coef: Vector, lam: float, as_ridge: bool) -> Face:
+    """The face of a solution, in scaled units. `coef` and `lam` are the user's."""
+    terms, columns, x, lam = scaled.terms, moving(scaled, coef), coef / scaled.factor, lam / scaled.unit
+    if not len(columns):
+        return Face(columns, np.zeros(0), None, None)
+    if terms.rows is not None or (isinstance(terms.curve, Norms) and not as_ridge):
+        require_size(len(columns))
+    with np.errstate(over="ignore"):
+        if as_ridge:
+            diagonal, coupling = terms.gradient(x)[columns] / x[columns], None
+        else:
+            diagonal, coupling = _hessian(terms, x, columns)
+        diagonal = np.minimum(lam * diagonal, 1e12)
+    basis, rows = None, terms.rows
+    if rows is not None:
+        values, matrix = rows.matrix @ x, rows.matrix[:, columns].toarray()
+        distance = np.minimum(np.abs(values - rows.lower), np.abs(values - rows.upper))
+        tight = distance <= 1e-9 * (rows.magnitude @ np.abs(x))
+        basis = la.null_space(matrix[tight], rcond=1e-10) if tight.any() else None
+        loose = ~tight & ~rows.hard
+        if as_ridge and loose.any():
+            coupling = (matrix[loose].T * (rows.cost[loose] / distance[loose])) @ matrix[loose]
+    return Face(columns, diagonal, None if coupling is None else lam * coupling, basis)
+
+
+def _hessian(terms: Terms, x: Vector, columns: Indices) -> tuple[Vector, Vector | None]:
+    curve = terms.curve
+    diagonal = np.zeros(len(columns)) if terms.ridge is None else terms.ridge[columns]
+    if curve is None:
+        return diagonal, None
+    slope = curve.gradient(x)[columns]
+    if isinstance(curve, Power):
+        return diagonal + (curve.q - 1) * slope / x[columns], None
+    if isinstance(curve, Norms):  # within a group, (diag(a²) - slope slope') / norm
+        group = curve.group[columns]
+        norms = np.maximum(curve.norms(x)[group], 1e-300)
+        return diagonal + slope / x[columns], -np.outer(slope / norms, slope) * (group[:, None] == group)
+    # A user's separable term states no curvature, but the slope of its prox is 1 / (1 + curvature).
+    share = curve.prox(x + curve.gradient(x), 1.0, 1.0).diagonal[columns]
+    return diagonal + share / np.maximum(1 - share, 1e-12), None
+
+
+def require_size(side: int) -> None:
+    if side > MAX_FREE:
+        raise InputError(
+            f"this formula needs a dense {side:,} × {side:,} matrix, and the limit is {MAX_FREE:,} a side. "
+            'Use lc.select(problem, "cv") for the strength, or "bootstrap" for standard errors.'
+        )
+
+
+def degrees_of_freedom(scaled: Scaled, path: Path, as_ridge: bool) -> Vector:
+    """The degrees of freedom of each point, not counting the intercept."""
+    n, terms = len(scaled.y), scaled.terms
+    if not as_ridge and terms.simple and terms.ridge is None:
+        counts = [len(moving(scaled, coef)) for coef in path.coefs]
+        return np.minimum(counts, n - scaled.intercept).astype(float)
+    used = np.flatnonzero(path.coefs.any(0))
+    shared = scaled.quadratic and 0 < len(used) <= min(2 * n, MAX_FREE)
+    whole = scaled.design.take(used).gram(scaled.w) if shared else None
+    df = np.zeros(len(path))
+    for k in np.argsort(path.lams):  # the largest first, so that a refusal is quick
+        local = face(scaled, path.coefs[k], path.lams[k], as_ridge)
+        if whole is not None:
+            places = np.searchsorted(used, local.columns)
+            gram = whole[np.ix_(places, places)]
+            df[k] = np.trace(local.smoother(gram, gram))
+        elif len(local.columns):
+            df[k] = _trace(scaled, local, *scaled.from_user(path.coefs[k], path.intercepts[k]))
+    return df
+
+
+def _trace(scaled: Scaled, local: Face, x: Vector, x0: float) -> float:
+    """One point's trace, under its own curvature, and through the n × n system if that is the smaller."""
+    design = scaled.design.take(local.columns)
+    w = scaled.w * scaled.loss.curvature(scaled.design.times(x) + x0, scaled.y)
+    means = design.transposed(w) / max(w.sum(), 1e-300) * scaled.intercept
+    if len(local.columns) > len(w) and local.coupling is None and local.basis is None:
+        require_size(len(w))
+        A = (design.dense() - means) * np.sqrt(w[:, None]) / np.sqrt(np.maximum(local.diagonal, _JITTER))
+        values = np.maximum(np.linalg.eigvalsh(A @ A.T), 0)
+        return float(np.sum(values / (1 + values)))
+    require_size(len(local.columns))
+    gram = design.gram(w) - w.sum() * np.outer(means, means)
+    return float(np.trace(local.smoother(gram, gram)))

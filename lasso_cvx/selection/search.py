@@ -1,0 +1,70 @@
+"""Score a grid of lams whose end was left to us, and move that end down until it cuts nothing off."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+
+from lasso_cvx.errors import SolveError
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.selection.criteria import mean_losses
+from lasso_cvx.selection.scores import Scores
+from lasso_cvx.solving.path import Path, path_on
+
+MAX_DECADES = 18
+
+
+def search(
+    scaled: Scaled, grid: Vector, grow: bool, score: Callable[[Path], Scores], solver: str | None, tol: float
+) -> tuple[Path, Scores]:
+    """The path and its scores. If `grow`, a longer grid has more points; otherwise they are spread out."""
+    path = path_on(scaled, "lam", grid, solver, tol)
+    scores, step, decades = score(path), 1, float(np.log10(grid[0] / grid[-1]))
+    density = (len(grid) - 1) / decades
+    while not _is_exact(scaled, path) and (_still_falls(path, scores) or _leaves_signal(scaled, path)):
+        decades, step = decades + step, min(2 * step, 4)
+        count = round(decades * density) + 1 if grow else len(grid)
+        try:
+            if decades > MAX_DECADES:
+                raise SolveError("the grid is at its greatest length.")
+            longer = path_on(scaled, "lam", grid[0] * np.logspace(0, -decades, count), solver, tol)
+            path, scores = longer, score(longer)
+        except SolveError as error:
+            message = f"a lam below {path.grid[-1]:.3g} may score better, but was not tried: {error}"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            break
+    return path, scores
+
+
+def _still_falls(path: Path, scores: Scores) -> bool:
+    """Whether the best point is near the end, where the scores' trend down to lam = 0 is not yet flat."""
+    values, lams = scores.values, path.grid
+    if values.argmin() < 0.95 * (len(values) - 1) or not np.isfinite(values[-2:]).all():
+        return False
+    return bool(abs(values[-2] - values[-1]) * lams[-1] / (lams[-2] - lams[-1]) > scores.resolution)
+
+
+def _is_exact(scaled: Scaled, path: Path) -> bool:
+    """Whether the last point leaves no loss to speak of."""
+    share = 1e-13 if scaled.quadratic else 1e-5
+    return scaled.numeric and bool(mean_losses(path)[-1] <= share * scaled.null_objective * scaled.unit)
+
+
+def _leaves_signal(scaled: Scaled, path: Path) -> bool:
+    """Whether the last point's residuals follow some column more closely than noise would.
+
+    A column in small units is penalised so heavily that the scores lie flat for decades before it enters.
+    """
+    if not scaled.numeric:
+        return False
+    terms, (x, x0) = scaled.terms, scaled.from_user(path.coefs[-1], path.intercepts[-1])
+    slope = scaled.loss.derivative(scaled.design.times(x) + x0, scaled.y)
+    pull = np.abs(scaled.design.transposed(scaled.w * slope))
+    if terms.box is not None or terms.rows is not None:  # what constraints hold back, no lam will release
+        steep = np.maximum(terms.kink, np.abs(terms.gradient(x)))
+        if terms.rows is not None and terms.couples:
+            steep = steep + terms.rows.magnitude.T @ np.where(terms.rows.hard, 0, terms.rows.cost)
+        pull = np.minimum(pull, path.lams[-1] / scaled.unit * steep)
+    spread = np.sqrt(scaled.w @ slope**2 * (scaled.w @ scaled.w))
+    return bool(pull.max() > spread * min(np.sqrt(2 * np.log(2 * len(x))), 0.8 / np.linalg.norm(scaled.w)))
