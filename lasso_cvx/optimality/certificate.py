@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from lasso_cvx.model.arrays import Names, Vector, labels_of
+import numpy as np
+
+from lasso_cvx.model.arrays import Indices, Names, Vector, labels_of
 from lasso_cvx.model.display import Summary
 
 if TYPE_CHECKING:
@@ -41,8 +43,17 @@ class Certificate(Summary):
         Minus the gradient of the mean loss: X'r / n for squared loss.
     residuals
         Each coefficient's stationarity residual, relative to sd(x_j) * sd(y).
-    diagnosis
-        What is wrong, in plain words, where `lc.certify` can tell. Otherwise it is empty.
+    diagnosis, cause
+        What is wrong, in plain words and as a short fixed label, where `lc.certify` can tell. Otherwise
+        both are empty.
+    suboptimality, distance, distance_in
+        From `lc.certify`, for an answer that it refuses: the objective less the optimum's, and the distance
+        to the optimum, in "coefficients" (Euclidean) or, if the optimum may not be unique, in "fitted
+        values" (root mean square).
+    worst, false_nonzeros, missing_nonzeros
+        Likewise, positions of columns: the five largest residuals, and where the support is wrong.
+    proved_zeros
+        From `lc.certify`: positions of the coefficients that the gap proves to be zero at every optimum.
     """
 
     verdict: Verdict
@@ -61,16 +72,33 @@ class Certificate(Summary):
     gradient: Vector
     residuals: Vector
     diagnosis: str = ""
+    cause: str = ""
+    suboptimality: float | None = None
+    distance: float | None = None
+    distance_in: Literal["coefficients", "fitted values"] | None = None
+    worst: Indices | None = None
+    false_nonzeros: Indices | None = None
+    missing_nonzeros: Indices | None = None
+    proved_zeros: Indices | None = None
 
     def __bool__(self) -> bool:
         return self.verdict == "optimal"
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each column of X: its coefficient, gradient and KKT residual."""
+        """A row for each column of X: its coefficient, gradient, KKT residual, and what is known of zeros."""
         import pandas as pd
 
-        table = {"coef": self.coef, "gradient": self.gradient, "kkt_residual": self.residuals}
+        table: dict[str, Any] = {"coef": self.coef, "gradient": self.gradient, "kkt_residual": self.residuals}
+        for name in ("false_nonzero", "missing_nonzero", "proved_zero"):
+            if (columns := getattr(self, name + "s")) is not None:
+                table[name] = np.isin(np.arange(len(self.coef)), columns)
         return pd.DataFrame(table, index=labels_of(self.names, len(self.coef)))
+
+    def listed(self, columns: Indices) -> str:
+        """The labels of the first five of these columns, and how many more there are."""
+        labels = labels_of(self.names, len(self.coef))
+        more = f" and {len(columns) - 5} more" if len(columns) > 5 else ""
+        return ", ".join(str(labels[j]) for j in columns[:5]) + more
 
     def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:
         lines: list[tuple[object, object]] = [("rests on", self.basis), ("objective", self.objective)]
@@ -81,6 +109,18 @@ class Certificate(Summary):
             "tolerance": self.tol,
         }
         lines += [(name, f"{value:.1e}") for name, value in figures.items() if value == value]
+        if self.suboptimality is not None:
+            lines.append(("suboptimality", self.suboptimality))
+        if self.distance is not None:
+            lines.append(("distance", f"{self.distance:.3g} in {self.distance_in}"))
+        lists = {
+            "worst columns": self.worst,
+            "false non-zeros": self.false_nonzeros,
+            "missing non-zeros": self.missing_nonzeros,
+        }
+        lines += [(name, self.listed(some)) for name, some in lists.items() if some is not None and len(some)]
+        if self.proved_zeros is not None and len(self.proved_zeros):
+            lines.append(("proved zero", f"{len(self.proved_zeros)} of {len(self.coef)} coefficients"))
         if self.diagnosis:
             lines.append(("diagnosis", self.diagnosis))
         return f"Certificate: {self.verdict}", lines

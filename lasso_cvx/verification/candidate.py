@@ -84,3 +84,10 @@ def _intercept(problem: Problem, value: Any) -> float | None:
             "Leave it out, or build the problem with fit_intercept=True."
         )
     return float(array.item())
+
+
+def returned_candidate(problem: Problem, answer: Any) -> Candidate:
+    """Read what a solver returned: anything that `as_candidate` takes, alone or paired with an intercept."""
+    if not is_pair(answer) or is_split_pair(problem, answer):
+        return as_candidate(problem, answer)
+    return as_candidate(problem, *answer)

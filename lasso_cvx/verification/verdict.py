@@ -1,19 +1,56 @@
-"""The verdict on anyone's answer."""
+"""The verdict on anyone's answer, with what is wrong with it."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from lasso_cvx.model.arrays import as_number
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.optimality.certificate import Certificate
-from lasso_cvx.solving.judge import given_strength, judge
+from lasso_cvx.solving.judge import given_strength
 from lasso_cvx.solving.strengths import prepare
 from lasso_cvx.verification.candidate import as_candidate
+from lasso_cvx.verification.diagnosis import diagnose
+from lasso_cvx.verification.distance import distance_to
+from lasso_cvx.verification.screening import proved_zeros
+from lasso_cvx.verification.subject import Subject
 
 
 def certify(problem: Problem, coef: Any, intercept: float | None = None, tol: float = 1e-6) -> Certificate:
-    """Judge anyone's answer to a problem."""
+    """Judge anyone's answer to a problem and, if it is wrong, say how far and why.
+
+    Parameters
+    ----------
+    coef
+        A coefficient for each column, in the units of X. A Series is matched by name. A `Solution` will
+        do, and so will the pair (positive, negative) for the split.
+    intercept
+        None stands for the best intercept for these coefficients.
+    tol
+        The relative gap, and the infeasibility, above which an answer is refused.
+
+    Raises
+    ------
+    InputError
+        If the answer has NaN, inf or the wrong shape, or an intercept that the problem does not have.
+    """
     scaled, tol = prepare(problem), as_number(tol, "tol", positive=True)
-    coef, intercept, overlap = as_candidate(problem, coef, intercept)
-    return judge(scaled, *given_strength(scaled), coef, intercept, tol, overlap).certificate
+    candidate = as_candidate(problem, coef, intercept)
+    return explained(Subject(scaled, *given_strength(scaled), candidate, tol))
+
+
+def explained(subject: Subject) -> Certificate:
+    """The subject's certificate, with its zeros and, if it is refused, its distance and diagnosis."""
+    certificate = subject.certificate
+    with np.errstate(all="ignore"):  # a wrong answer may be of any size
+        found: dict[str, Any] = {"proved_zeros": proved_zeros(subject)}
+        if certificate.verdict not in ("optimal", "stationary"):
+            worst = np.argsort(-certificate.residuals, kind="stable")[:5]
+            found["worst"] = worst[certificate.residuals[worst] > 1e-12]
+            found["cause"], found["diagnosis"] = diagnose(subject)
+            if subject.optimum is not None:
+                found.update(distance_to(subject, subject.optimum)._asdict())
+    return replace(certificate, **found)

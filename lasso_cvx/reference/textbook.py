@@ -1,0 +1,53 @@
+"""Two short lasso solvers to copy and change. Both minimise |y - X b|² / 2n + lam * sum|b_j|.
+
+They take dense arrays and fit no intercept: centre X and y for one. lam may have a value per column. They
+stop when every optimality condition holds to `tol`, relative to the sizes of its column and of y.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.terms import soft
+
+
+def coordinate_descent(X: Any, y: Any, lam: Any, tol: float = 1e-11, max_sweeps: int = 10_000) -> Vector:
+    """Minimise over one coefficient at a time: b_j ← soft(x_j'r/n + d_j b_j, lam) / d_j, d_j = x_j'x_j/n."""
+    X, y = np.asfortranarray(X, dtype=float), np.asarray(y, dtype=float)
+    n, p = X.shape
+    lam, d = np.broadcast_to(lam, p), (X**2).mean(axis=0)
+    b, residual = np.zeros(p), y.copy()
+    for _ in range(max_sweeps):
+        errors = _kkt_errors(b, X.T @ residual / n, lam)
+        if (errors <= tol * np.sqrt(d * np.mean(y**2))).all():
+            break
+        for j in np.flatnonzero(errors):  # the rest are zeros that would stay zero
+            new = soft(X[:, j] @ residual / n + d[j] * b[j], lam[j]) / d[j]
+            residual -= X[:, j] * (new - b[j])
+            b[j] = new
+    return b
+
+
+def fista(X: Any, y: Any, lam: Any, tol: float = 1e-11, max_steps: int = 100_000) -> Vector:
+    """Proximal gradient steps of length 1/L with momentum, restarted whenever it points uphill."""
+    X, y = np.asarray(X, dtype=float), np.asarray(y, dtype=float)
+    n, p = X.shape
+    L, allowed = np.linalg.norm(X, 2) ** 2 / n, tol * np.sqrt((X**2).mean(axis=0) * np.mean(y**2))
+    b, ahead, momentum = np.zeros(p), np.zeros(p), 1.0
+    for _ in range(max_steps):
+        if (_kkt_errors(b, X.T @ (y - X @ b) / n, lam) <= allowed).all():
+            break
+        new = soft(ahead + X.T @ (y - X @ ahead) / (n * L), lam / L)
+        if (ahead - new) @ (new - b) > 0:
+            momentum = 1.0
+        following = (1 + np.sqrt(1 + 4 * momentum**2)) / 2
+        b, ahead, momentum = new, new + (momentum - 1) / following * (new - b), following
+    return b
+
+
+def _kkt_errors(b: Vector, pull: Vector, lam: Any) -> Vector:
+    """At the optimum, pull = X'r/n equals lam * sign(b_j) on the support, and is within ±lam off it."""
+    return np.abs(np.where(b != 0, pull - lam * np.sign(b), soft(pull, lam)))

@@ -1,0 +1,27 @@
+"""An assertion for test suites."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.problem import Problem
+from lasso_cvx.optimality.certificate import Certificate
+from lasso_cvx.verification.candidate import as_candidate
+from lasso_cvx.verification.verdict import certify
+
+
+def assert_optimal(
+    problem: Problem, coef: Any, intercept: float | None = None, tol: float = 1e-6
+) -> Certificate:
+    """Raise AssertionError, with the certificate and its diagnosis, unless `lc.certify` says "optimal"."""
+    __tracebackhide__ = True
+    if isinstance(problem, Problem):
+        try:
+            as_candidate(problem, coef, intercept)
+        except InputError as error:  # NaN from the solver under test is a failure, not a misuse
+            raise AssertionError(str(error)) from None
+    certificate = certify(problem, coef, intercept, tol)
+    if not certificate:
+        raise AssertionError(f"the answer is not optimal.\n{certificate!r}")
+    return certificate

@@ -1,0 +1,89 @@
+"""An answer that has been judged, beside the problem and our own optimum."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lasso_cvx.model.arrays import Mask, Vector
+from lasso_cvx.model.losses import Quantile
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.optimality.certificate import Certificate
+from lasso_cvx.solving.judge import Judgement, judge
+from lasso_cvx.solving.solution import Solution, fingerprint
+from lasso_cvx.verification.candidate import Candidate
+
+DUST = 1e-6  # a scaled coefficient below this share of the largest stands for a zero
+
+
+class Finding(NamedTuple):
+    """A diagnosis: a fixed label, and the words for this answer."""
+
+    cause: str
+    words: str
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """`strength` is the problem's lam or, if `budget`, its t."""
+
+    scaled: Scaled
+    strength: float
+    budget: bool
+    candidate: Candidate
+    tol: float
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        coef, intercept, overlap = self.candidate
+        return judge(self.scaled, self.strength, self.budget, coef, intercept, self.tol, overlap)
+
+    @property
+    def certificate(self) -> Certificate:
+        return self.judgement.certificate
+
+    @property
+    def penalty(self) -> float:
+        return float(self.judgement.evidence.penalty[0])
+
+    @property
+    def intercept(self) -> float:
+        """As given, or the best one."""
+        return float(self.judgement.evidence.intercept[0])
+
+    @cached_property
+    def optimum(self) -> Solution | None:
+        """Our own answer, if the verdict needed one and it is better than the candidate's tolerance."""
+        answer, problem = self.judgement.reference, self.scaled.problem
+        if answer is None or answer.error > max(self.tol, 1e-9):
+            return None
+        certificate = answer.evidence.certificate(answer.row, problem, self.tol)
+        t = self.strength if self.budget else None
+        return Solution.of(problem, answer, t, certificate, self.scaled.pilot, fingerprint(self.scaled))
+
+    @cached_property
+    def x(self) -> Vector:
+        """The coefficients of the conditioned problem."""
+        return self.candidate.coef / self.scaled.factor
+
+    @cached_property
+    def pull(self) -> Vector:
+        """Minus the loss's gradient in x."""
+        return self.certificate.gradient * self.scaled.factor / self.scaled.unit
+
+    @cached_property
+    def support(self) -> Mask:
+        """The coefficients that are more than dust."""
+        return np.abs(self.x) > max(DUST * np.abs(self.x).max(), 1e-9)
+
+    @property
+    def smooth(self) -> bool:
+        """Whether the loss's gradient alone decides optimality, with no multipliers to be found."""
+        return has_plain_conditions(self.scaled)
+
+
+def has_plain_conditions(scaled: Scaled) -> bool:
+    return scaled.numeric and scaled.terms.rows is None and not isinstance(scaled.loss, Quantile)
