@@ -278,7 +278,7 @@ def as_penalty(penalty: Any) -> Penalty:
     """A penalty, from a penalty or a function of a CVXPY expression."""
     if isinstance(penalty, Penalty):
         return penalty
-    if isinstance(penalty, type) or not callable(penalty):
+    if not callable(penalty) or (isinstance(penalty, type) and not issubclass(penalty, cp.Expression)):
         raise InputError(
             f"{penalty!r} is not a penalty. Pass one such as lc.penalties.L1(), with the brackets, "
             "or a function of a CVXPY expression."

@@ -61,15 +61,27 @@ class ActiveSet:
         )
         self.size = size
 
-    def solve(self, table: Vector, lams: Vector, start: Vector, size: float, sweeps: int = 0) -> Vector:
+    def solve(
+        self,
+        table: Vector,
+        lams: Vector,
+        start: Vector,
+        size: float,
+        sweeps: int = 0,
+        linears: Vector | None = None,
+    ) -> Vector:
         """The minimiser for each lam, a row each. `size` is that of the slopes behind the linear term.
 
-        Up to `sweeps` rounds of coordinate descent go first: they clear a solver's dust, or find most of a
+        `linears` gives each lam a linear term of its own. Up to `sweeps` rounds of coordinate descent go first: they clear a solver's dust, or find most of a
         large support before anything is factorised.
         """
         x, shift = np.minimum(np.maximum(start, table[LOWER]), table[UPPER]), table[SHIFT]
         if (self._shift is not None or shift.any()) and not np.array_equal(shift, self._shift):  # type: ignore[arg-type]
             self._shift, self._state[0], self._side[:] = shift.copy() if shift.any() else None, 0, 0
+        if linears is None:
+            linears = table[:0]
+        else:
+            table[LINEAR] = linears[0]
         if sweeps:
             kernels.sweep(self.gram, table, lams[0], x, sweeps)
         if self.size >= BLOCKED:
@@ -78,7 +90,7 @@ class ActiveSet:
         state[1:], noises = 0, (2 * EPS * size, (8 * EPS + 0.5 * self._blur) * size)
         while state[1] < len(lams):
             kernels.pivot(
-                self.gram, table, lams, *noises, x, out, self._factor, self._basis, self._side, state
+                self.gram, table, lams, linears, *noises, x, out, self._factor, self._basis, self._side, state
             )
         return out
 

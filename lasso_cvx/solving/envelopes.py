@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.curves import Norms, Proximal
-from lasso_cvx.model.losses import Huber, Quantile
+from lasso_cvx.model.losses import Huber, Loss, Quantile
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.terms import Rows, Terms, soft
 
@@ -47,10 +47,15 @@ class Envelope:
         return slope
 
 
+def is_sharp(loss: Loss) -> bool:
+    """Whether a loss has a corner, or so small a delta that Newton's method sees one."""
+    return isinstance(loss, Quantile) or (isinstance(loss, Huber) and loss.delta < 0.05)
+
+
 def sharp_loss(scaled: Scaled, multiplier: Vector | None) -> Envelope | None:
-    """The envelope of a loss that has a corner, or so small a delta that Newton's method sees one."""
+    """The envelope of a loss that `is_sharp`."""
     loss, y = scaled.loss, scaled.y
-    if not (isinstance(loss, Quantile) or (isinstance(loss, Huber) and loss.delta < 0.05)):
+    if not is_sharp(loss):
         return None
     (low, high), rounded = loss.slopes(y), isinstance(loss, Huber)
 

@@ -150,10 +150,12 @@ def _descend(
 
 @_compiled
 def pivot(
-    G: Vector, terms: Vector, lams: Vector, noise: float, blur: float, x: Vector, out: Vector,
+    G: Vector, terms: Vector, lams: Vector, linears: Vector, noise: float, blur: float, x: Vector, out: Vector,
     R: Vector, basis: Indices, side: Vector, state: Indices,
 ) -> None:  # fmt: skip
     """A primal active-set method, for each lam in turn, from x. Answers go to the rows of `out`.
+
+    `linears` is empty, or has each lam's own linear term.
 
     R is the upper Cholesky factor of the basis, the columns free to move; side is +1 or -1 for those, by
     their side of the kink, and 0 for the rest. `state` holds the basis's size, the number of lams done,
@@ -175,6 +177,10 @@ def pivot(
     work, polished = 0.0, 0
     while state[1] < len(lams) and work < WORK:
         lam, before = lams[state[1]], count
+        if len(linears) and state[2] == 0:
+            for j in range(k):
+                g[j] += linears[state[1], j] - terms[LINEAR, j]
+                terms[LINEAR, j] = linears[state[1], j]
         count = _descend(terms, lam, x, g, R, basis, side, count, z)
         size = _gradient(G, terms, x, g)
         work += k * (count + 1.0) + (before - count) * before * before

@@ -38,6 +38,9 @@ class Trace:
     def __init__(self, scaled: Scaled, budget: bool, proposer: Proposer | None = None) -> None:
         self.scaled, self.budget, self.proposer = scaled, budget, proposer
         self.working = WorkingSet(scaled)
+        # So many columns cost about as much to add as one pass over all of them.
+        p = scaled.design.shape[1]
+        self._stride = 32 if proposer else 2000 if scaled.design.sparse else max(32, int(np.sqrt(6 * p)))
         self._recent: list[tuple[float, Vector]] = []  # the last lams solved, with their pulls
 
     @np.errstate(all="ignore")  # a failing attempt may overflow; its certificate then fails
@@ -111,7 +114,7 @@ class Trace:
     def _begin(self, strengths: Vector, start: tuple[Vector, float] | None) -> None:
         scaled, working, terms = self.scaled, self.working, self.scaled.terms
         n, p = scaled.design.shape
-        tall_path = len(strengths) > 3 and p <= min(n // 2, 1000) and not scaled.design.sparse
+        tall_path = len(strengths) > 3 and scaled.quadratic and p <= min(n, 1000) and not scaled.design.sparse
         unpenalised = not self.budget and strengths[0] == 0 and p <= n and terms.box is None
         smooth = p <= n and not terms.snaps.any()
         if (
@@ -129,7 +132,7 @@ class Trace:
             lam = np.zeros(1) if self.budget else strengths[:1]
             excess = pressure(terms, scaled.null_pull[None], lam)[0]
             excess[needed] = np.inf
-            count = np.clip(np.count_nonzero(excess > 0), 8, 1000 if scaled.design.sparse else 32)
+            count = np.clip(np.count_nonzero(excess > 0), 8, self._stride)
             working.add(_largest(excess, count + np.count_nonzero(needed)))
         if start is not None:
             working.last = Points.one(start[0][working.columns], start[1], np.inf)
@@ -138,9 +141,7 @@ class Trace:
         """Add the worst columns: enough to double the support, so that the rounds are few."""
         working = self.working
         support, size = np.count_nonzero(working.last.x), len(working.columns)
-        most = max(32, size // 4, support * (8 if support == size > len(self.scaled.y) else 1))
-        if working.design.sparse:
-            most = max(1000, 2 * support)
+        most = max(self._stride, size // 4, support * (8 if support == size > len(self.scaled.y) else 1))
         spare = 4 + violators // 4  # columns on the brink, which the new ones are likely to push over
         working.add(_largest(excess, min(violators + spare, most, len(excess) - size)))
 

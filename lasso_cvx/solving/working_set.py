@@ -11,10 +11,13 @@ from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.terms import Terms
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.active_set import ActiveSet, kernel_terms, require_dense
+from lasso_cvx.solving.chord import chord
+from lasso_cvx.solving.envelopes import is_sharp
 from lasso_cvx.solving.kernels import SHIFT
 from lasso_cvx.solving.newton import Newton
 from lasso_cvx.solving.steps import SPARSE_COLUMNS
 
+CHORD = 10  # lams that share a Hessian
 DUST = 3e-14  # a scaled coefficient this small is the rounding error of a tie, such as lam = lam_max
 
 
@@ -28,6 +31,7 @@ class WorkingSet:
         self.last = Points.one(np.empty(0), scaled.null_intercept, np.inf)  # where the next solve starts
         self._stored: Vector | None = None
         self._active: ActiveSet | None = None
+        self._trend: tuple[Vector, float] | None = None  # of x and x0, per unit of log(lam)
         self._fresh = 0
 
     @property
@@ -48,7 +52,7 @@ class WorkingSet:
                 scaled.design,
                 scaled.terms,
             )
-            start, self._stored, self._active = np.zeros(p), None, None
+            start, self._stored, self._active, self._trend = np.zeros(p), None, None, None
             start[old] = x
         else:
             self.columns, start = np.append(old, new), np.append(x, np.zeros(len(new)))
@@ -91,28 +95,48 @@ class WorkingSet:
             self._active.extend(design.cross(self._active.size, w), self.scaled.design.shape[1])
         return self._active
 
-    @property
-    def pivots(self) -> bool:
-        """Whether the compiled solver takes the problem as it is, with no Newton steps around it."""
-        large_and_sparse = self.design.sparse and len(self.columns) >= SPARSE_COLUMNS
-        return self.scaled.quadratic and self.terms.simple and not (self.newton.linear or large_and_sparse)
-
     def solve(self, lams: Vector, start: Points | None = None, polish: bool = False) -> Points:
-        """The optimum for each lam. `start` is another solver's answer; `polish` insists on Newton steps."""
+        """The optimum for each lam. `start` is another solver's answer; `polish` insists on `Newton`."""
         rough, self.last = start is not None, self.last if start is None else start
-        if self.pivots and not polish:
+        large_and_sparse = self.design.sparse and len(self.columns) >= SPARSE_COLUMNS
+        direct = self.terms.simple and not (polish or self.newton.linear or large_and_sparse)
+        if direct and self.scaled.quadratic:
             points = self._pivoted(lams, 2 if rough else 20 if self._fresh > 100 and len(lams) == 1 else 0)
         else:
-            found = []
-            for lam in lams:
-                self.last, rough = self.newton.solve(float(lam), self.last, rough), False
-                found.append(self.last)
+            direct = direct and not is_sharp(self.scaled.loss) and lams.all() and len(self.columns) > 0
+            step, found = CHORD if direct and self.terms.ridge is None else 1, []
+            for first in range(0, len(lams), step):
+                found.append(self._stepped(lams[first : first + step], rough and not first, direct))
             points = Points.stack(found)
         x = points.x
         x[(np.abs(x) < DUST) & self.terms.snaps] = 0
         for side in self.terms.box or ():
             np.copyto(x, side, where=np.abs(x - side) < DUST * np.abs(side))
         self.last, self._fresh = points.take(slice(-1, None)), 0
+        return points
+
+    def _stepped(self, lams: Vector, rough: bool, direct: bool) -> Points:
+        """By Newton steps: for all lams together if `direct`, and one at a time for what that leaves."""
+        last, converged = self.last, np.zeros(len(lams), bool)
+        if direct:
+            # Coefficients are nearly linear in log(lam).
+            x, x0 = np.repeat(last.x, len(lams), 0), np.repeat(last.x0, len(lams))
+            if self._trend is not None and not rough and 0 < last.lam[0] < np.inf:
+                ahead = np.clip(np.log(lams / last.lam[0]), -1, 1)
+                x[:, : len(self._trend[0])] += ahead[:, None] * self._trend[0]
+                x[x * last.x <= 0] = 0
+                x0 += ahead * self._trend[1]
+            points, converged = chord(self.newton, Points(x, x0, lams), 2e-11 if len(lams) > 1 else 1e-12)
+        if not converged.all():
+            found = []
+            for k, lam in enumerate(lams):
+                last = points.take([k]) if converged[k] else self.newton.solve(float(lam), last, rough)
+                found.append(last)
+            points = Points.stack(found)
+        self.last, self._trend = points.take(slice(-1, None)), None
+        if len(lams) > 1 and 0 < lams[-1] < lams[-2]:
+            span = np.log(lams[-1] / lams[-2])
+            self._trend = (points.x[-1] - points.x[-2]) / span, (points.x0[-1] - points.x0[-2]) / span
         return points
 
     def _pivoted(self, lams: Vector, sweeps: int) -> Points:
