@@ -1,0 +1,184 @@
+"""Finds each peer's fastest setting that reaches the gap, and drops those that are hopelessly slow."""
+
+import os
+import shutil
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks.rivals import python_peers
+from benchmarks.rivals.job import Job, limited
+
+GAP = 1e-8
+NAMES = ("sklearn LARS", "adelie", "glmnet", "skglm", "celer", "sklearn CD")
+HERE = Path(__file__).parent
+
+
+class Result(NamedTuple):
+    """A time, or with `seconds` inf a note that says why there is none."""
+
+    seconds: float = np.inf
+    gap: float = np.inf
+    note: str = ""
+    setting: tuple[float, str] = (0.0, "")
+
+    @property
+    def cell(self) -> Any:
+        return self.note or 1e3 * self.seconds
+
+
+class Local:
+    """A peer in this interpreter."""
+
+    def __init__(self, package: str, solve: Callable[[Job, float, str], np.ndarray]) -> None:
+        self.solve, self.version = solve, version(package)
+
+    def run(self, job: Job, folder: Path, tol: float, variant: str, budget: float, limit: float) -> Any:
+        with warnings.catch_warnings(action="ignore"):
+            # Imports and compilation happen here, off the clock, and the fork inherits them.
+            few = job.X[:60, :6] if job.sparse else job.X[:60, :6].copy(order="K")
+            self.solve(job._replace(X=few, y=np.arange(few.shape[0]) % 2.0).at([0.5, 0.2]), 1e-6, variant)
+            return limited(partial(self.solve, job, tol, variant), budget, limit)
+
+
+class Server:
+    """A peer in another program, which prints its version and then answers a request on each line.
+
+    A request is a folder from `Job.save`, a variant, a tolerance (0 for the default), and `limited`'s
+    budget and limit. The reply is the time; the answer is left in the folder.
+    """
+
+    def __init__(self, *command: Any) -> None:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        self.process = subprocess.Popen(command, text=True, cwd=HERE.parents[1], **pipes)
+        self.version = self.process.stdout.readline().strip()
+
+    def run(self, job: Job, folder: Path, tol: float, variant: str, budget: float, limit: float) -> Any:
+        lams = job.lams
+        if variant.endswith(" from above"):  # both are built for paths, and may reach one fit sooner by one
+            lams, variant = np.geomspace(job.lam_max, lams[0], 8), variant.removesuffix(" from above")
+        lams.tofile(folder / "lams")
+        print(folder, variant, tol, budget, limit, sep="\t", file=self.process.stdin, flush=True)
+        seconds = float(self.process.stdout.readline())
+        if not np.isfinite(seconds):
+            return seconds, "an error in its own process"
+        return seconds, np.fromfile(folder / "answer").reshape(-1, job.X.shape[1] + 1)[-len(job.lams) :]
+
+
+def installed(names: Any = NAMES) -> dict[str, Any]:
+    """The peers at hand. adelie needs NumPy 1, so ADELIE_PYTHON names the interpreter that has it."""
+    local = {
+        "sklearn LARS": ("sklearn", "scikit-learn", python_peers.sklearn_lars),
+        "sklearn CD": ("sklearn", "scikit-learn", python_peers.sklearn_descent),
+        "celer": ("celer", "celer", python_peers.celer),
+        "skglm": ("skglm", "skglm", python_peers.skglm),
+    }
+    commands = {
+        "adelie": (os.environ.get("ADELIE_PYTHON", sys.executable), "-m", "benchmarks.rivals.serve_adelie"),
+        "glmnet": ("Rscript", HERE / "serve_glmnet.R"),
+    }
+    peers: dict[str, Any] = {}
+    for name in names:
+        if name in local and find_spec(local[name][0]):
+            peers[name] = Local(*local[name][1:])
+        elif name in commands and shutil.which(commands[name][0]):
+            peers[name] = Server(*commands[name])
+    return {name: peer for name, peer in peers.items() if peer.version}
+
+
+def variants(name: str, job: Job) -> list[str]:
+    """The ways to run a peer that may be its fastest, likeliest first; none if it cannot do the job."""
+    n, p = job.X.shape
+    dense_squared = not (job.logistic or job.sparse)
+    ways = ["gram", "plain"] if dense_squared and n > p else ["plain"]
+    if name == "sklearn LARS":
+        return ways if dense_squared else []
+    if name == "celer" and job.logistic:
+        return [] if job.intercept else ["plain"]
+    if name in ("celer", "skglm"):
+        return ["plain"]
+    if name == "glmnet" and dense_squared:
+        ways = ["gram", "plain"]
+    from_above = name in ("glmnet", "adelie") and len(job.lams) == 1 and n < p
+    return [f"{way} from above" for way in ways if from_above] + ways
+
+
+def tolerances(name: str, job: Job) -> tuple[list[float], int]:
+    """A ladder of tolerances from loose to tight, and the rung to start on."""
+    if name == "sklearn LARS":
+        return [0.0], 0
+    if name in ("glmnet", "adelie"):  # they stop on a squared step, so the gap falls as its square root
+        return [10.0**-k for k in range(7, 31)], 11
+    if name == "skglm" or (name == "sklearn CD" and job.logistic):
+        return [10.0 ** (-k / 2) for k in range(4, 27)], 11
+    return [5 * 10.0**-k for k in range(4, 14)], 5  # they stop on this gap, at 5e-9 for squared loss
+
+
+class Race:
+    """A run may take `patience` times as long as the fastest peer so far, and at most `limit` seconds."""
+
+    def __init__(self, peers: dict[str, Any], limit: float, patience: float) -> None:
+        self.peers, self.limit, self.patience = peers, limit, patience
+
+    def run(self, job: Job, defaults: bool = False) -> dict[str, Result]:
+        """A result for each name; with `defaults`, also for "glmnet default" and "adelie default"."""
+        results = {name: Result(note="n/a" if name in self.peers else "skipped") for name in NAMES}
+        with TemporaryDirectory() as place:
+            self.job, self.folder, fastest = job, Path(place), np.inf
+            job.save(self.folder)
+            for name in self.peers:
+                for k, variant in enumerate(variants(name, job)):
+                    limit = min(self.limit, max(0.2, self.patience * fastest), 1.2 * results[name].seconds)
+                    found = self._climb(name, variant, limit)
+                    if k == 0 or found.seconds < results[name].seconds:
+                        results[name], fastest = found, min(fastest, found.seconds)
+            for name, result in results.items():
+                if result.seconds <= min(1.5 * fastest, 0.5):  # a possible winner gets more repeats
+                    again = self._time(name, *result.setting, 0.3, self.limit)
+                    results[name] = result._replace(seconds=min(result.seconds, again.seconds))
+            for name in ("glmnet", "adelie") * defaults:
+                loose = self._time(name, 0, "default", 0.3, self.limit) if name in self.peers else None
+                results[f"{name} default"] = loose or Result(note="skipped")
+        return results
+
+    def _climb(self, name: str, variant: str, limit: float) -> Result:
+        """Search the ladder for the loosest tolerance that reaches the gap."""
+        ladder, rung = tolerances(name, self.job)
+        low, high, best, failure = -1, len(ladder), Result(), Result()
+        while low < rung < high:
+            found = self._time(name, ladder[rung], variant, 0.03, limit)
+            if found.note:
+                if failure.note.startswith(">") or not found.note.startswith(">"):
+                    return best if best.gap <= GAP else found
+                high, failure, rung = rung, found, max(rung - 2, low + 1)
+                continue
+            # Two rungs change the gap about tenfold; one, for the solvers that stop on the gap.
+            jump = np.clip(np.log10(max(found.gap, 1e-16) / GAP) * (2 if len(ladder) > 10 else 1), -3, 6)
+            if found.gap <= GAP:
+                high, best = rung, min(best, found)
+                rung = max(rung + min(int(jump), -1), low + 1)
+            else:
+                low, failure = (
+                    rung,
+                    failure if failure.note[:1] == ">" else Result(note=f"gap {found.gap:.0e}"),
+                )
+                rung = min(rung + int(np.ceil(jump)), high - 1)
+        return best if best.gap <= GAP else failure
+
+    def _time(self, name: str, tol: float, variant: str, budget: float, limit: float) -> Result:
+        seconds, answer = self.peers[name].run(self.job, self.folder, tol, variant, budget, limit)
+        if np.isnan(seconds):
+            print(f"{name} failed: {answer}", file=sys.stderr)
+            return Result(note="failed")
+        if np.isinf(seconds):
+            return Result(note=f"> {1e3 * limit:.0f}")
+        return Result(seconds, self.job.gap(answer), setting=(tol, variant))
