@@ -124,9 +124,11 @@ class Model:
         return float(self.cost @ np.abs(np.asarray(coef, dtype=LONG)) ** self.q)
 
     def lam_max(self):
-        """For q = 1 with no free column."""
+        """Exact for q = 1 with no free column. Otherwise a lam that shrinks the fit, in the right units."""
         press = self._press(self._pull(self.y - self.mean_y))
-        return float((press[self.penalised] / self.cost[self.penalised]).max(initial=0))
+        pulled = self.penalised & (press > 0)
+        alone = (press / self.spread**2)[pulled]
+        return float((press[pulled] / self.cost[pulled] / alone ** (self.q - 1)).max(initial=0))
 
     def check(self, coef, intercept=0.0, *, lam=None, t=None, multiplier=None):
         """Measure an answer at `lam` or at the budget `t`, whose multiplier is estimated unless given."""
@@ -202,7 +204,10 @@ class Model:
         yield self._moved(u, curvature, free & held, 0 * b)
         yield self._moved(u, curvature, free, 0 * b)
         if np.isfinite(lam) and np.count_nonzero(b) <= 2000:
-            yield self._moved(u, curvature, (free & held) | (b != 0), self._slope(b, lam))
+            # Aim short by the rounding error of each pull, which may dwarf lam where scales are mixed.
+            slope, noise = self._slope(b, lam), 2e-18 * self.spread * np.sqrt(self.w @ u**2)
+            slope = np.sign(slope) * np.maximum(np.abs(slope) - noise, 0)
+            yield self._moved(u, curvature, (free & held) | (b != 0), slope)
         if t is not None and len(b) <= 2000:
             yield self._moved(u, curvature, self.allowed & held, 0 * b)
 
@@ -216,7 +221,7 @@ class Model:
         inverse = np.linalg.pinv((A * root[:, None]).T.astype(float), rcond=1e-13)
         for _ in range(3):
             u = u + root / self.w * (inverse @ (target - A.T @ (self.w * u)))
-        return u
+        return np.clip(u, self.y - 1, self.y) if self.logistic else u
 
     def _bound(self, u, lam, t):
         """The dual objective at u, shrunk if need be; if u is not feasible, 0, which no loss is below."""
