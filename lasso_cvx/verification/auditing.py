@@ -159,6 +159,8 @@ def _overall(battery: list[Case], outcomes: list[Outcome]) -> tuple[str, str]:
 def _common_cause(counts: Counter[str]) -> list[str]:
     """A signature that recurs and has no close rival; failing that, a symptom of most wrong answers."""
     total = counts.total()
+    if counts["intercept penalised"]:  # a large enough lam penalises it down to zero
+        counts["intercept penalised"] += counts.pop("intercept omitted", 0)
     signatures = [item for item in counts.most_common() if item[0] not in ("", *SYMPTOMS)]
     if signatures:
         (cause, count), rival = signatures[0], signatures[1][1] if len(signatures) > 1 else 0

@@ -4,11 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
+from lasso_cvx.model.arrays import Indices, Vector
+from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.verification import patterns
 from lasso_cvx.verification.neighbours import UNSURE, neighbouring_problem
 from lasso_cvx.verification.subject import Finding, Subject
 
-SYMPTOMS = ("all zero", "infeasible", "stopped early")  # causes that many different bugs can lead to
+# Causes that many different bugs can lead to.
+SYMPTOMS = ("all zero", "unpenalised", "infeasible", "stopped early")
+_STOPPED = Finding(
+    "stopped early",
+    "not converged, and optimal for no neighbouring problem: has the solver stopped early? "
+    "Tighten its tolerance, or allow more iterations.",
+)
 
 
 def diagnose(subject: Subject) -> Finding:
@@ -54,22 +62,32 @@ def _stopped_early(subject: Subject) -> Finding | None:
     optimum, certificate, scaled = subject.optimum, subject.certificate, subject.scaled
     if optimum is None or certificate.verdict != "suboptimal" or not scaled.numeric:
         return None
-    words = "part of the way to the optimum, and optimal for no neighbouring problem: has it stopped early?"
-    stopped = Finding("stopped early", words + " Tighten the tolerance, or allow more iterations.")
     excess = certificate.objective - optimum.objective
     to_fall = scaled.null_objective * scaled.unit - optimum.objective
     exact = certificate.residuals[subject.support] <= 1e-8 * certificate.residuals.max()
-    if excess < to_fall and len(exact) > 2 and exact[-1] and exact.mean() < 0.5:
-        return stopped  # a sweep of coordinate descent leaves the last coordinate that it moved exact
-    best = optimum.coef / scaled.factor
-    false = subject.support & (best == 0)
-    if certificate.relative_gap <= 1e-4:
-        return stopped
-    # A thresholding step keeps a false non-zero alive only while the gradient pulls its way.
-    if excess > 0.5 * to_fall or np.count_nonzero(false & (subject.x * subject.pull < 0)) > 0.2 * false.sum():
+    if len(exact) < 3 or exact.mean() >= 0.5 or not excess < to_fall:
         return None
-    error = subject.x - best
-    curvature = scaled.w @ scaled.design.times(error) ** 2 / (error @ error)
-    short = -(error @ best) > 0.7 * np.linalg.norm(error) * np.linalg.norm(best)
-    # Descent removes the error along steep directions first; a random error has curvature near 1.
-    return stopped if np.count_nonzero(error) > 2 and (short or curvature < 0.6) else None
+    if exact[-1]:  # a sweep of coordinate descent leaves the last coordinate that it moved exact
+        return _STOPPED
+    best = optimum.coef / scaled.factor
+    error, false = subject.x - best, subject.support & (best == 0)
+    # A thresholding step keeps a false non-zero alive only while the gradient pulls its way.
+    opposed = np.count_nonzero(false & (subject.x * subject.pull < 0))
+    columns = np.flatnonzero(np.abs(error) > 1e-6 * np.abs(error).max())
+    if len(columns) < 3 or excess > 0.5 * to_fall or opposed > 0.3 * false.sum():
+        return None
+    return _STOPPED if _left_by_descent(scaled, columns, error[columns], best[columns]) else None
+
+
+def _left_by_descent(scaled: Scaled, columns: Indices, error: Vector, best: Vector) -> bool:
+    """Descent falls short of the optimum, and leaves its error where the loss is flattest.
+
+    Either must be more marked than in all but one of a hundred random errors on the same columns.
+    """
+    draws = np.random.default_rng(0).normal(size=(100, len(columns)))
+    errors, design = np.vstack([error, draws]), scaled.design.take(columns)
+    rise = np.array([scaled.w @ design.times(one) ** 2 for one in errors])
+    lengths = (np.linalg.norm(errors * unit, axis=1) for unit in (1, scaled.factor[columns]))
+    flatness = [rise / length**2 for length in lengths]  # with and without standardising
+    measures = np.array([errors @ best / np.linalg.norm(errors, axis=1), *flatness])
+    return bool(((measures[:, 1:] <= measures[:, :1] * (1 + 1e-9)).sum(axis=1) <= 1).any())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -36,6 +37,8 @@ def distance_to(subject: Subject, optimum: Solution) -> Distance:
     present = best != 0 if scaled.numeric else np.abs(best) > 1e-6 * np.abs(best).max()
     false = subject.support & ~present
     missing = present & ~subject.support & (np.abs(subject.x) <= 1e-3 * np.abs(best))
+    if subject.budget and 0 < optimum.lam < np.inf and optimum.t > 0:  # the same optima, with no search
+        optimum = replace(optimum, problem=optimum.problem.at(lam=optimum.lam))
     if optimum.unique:
         length = float(la.norm(error, check_finite=False))
         return Distance(excess, length, "coefficients", np.flatnonzero(false), np.flatnonzero(missing))

@@ -96,8 +96,8 @@ def _trials(subject: Subject, reading: Reading) -> Iterator[Trial]:
             misfit = abs(k / value - 1)
             if misfit < 1:  # or it is already no better than the problem's own
                 at = lam if subject.budget else lam * value / k
-                misfit = max(misfit, _misfit(subject, reading, terms, at))
-            if misfit == misfit:
+                misfit = np.maximum(misfit, _misfit(subject, reading, terms, at))
+            if np.isfinite(misfit):
                 yield Trial(misfit, findings, factor, fitted + subject.budget)
 
 
@@ -105,11 +105,8 @@ def _misfit(subject: Subject, reading: Reading, terms: Terms, lam: float) -> flo
     x, pull = reading.x, reading.pull
     if not terms.convex:
         terms = tangent(reading.scaled.with_terms(terms), x, lam).terms
-    typical = (
-        float(np.median(np.abs(pull[subject.support & terms.penalised])))
-        if terms.penalised[subject.support].any()
-        else np.nan
-    )
+    sizes = np.abs(pull[subject.support & terms.penalised])
+    typical = np.median(sizes) if len(sizes) else np.nan
     worst = float((residuals(terms, x, pull, lam) / np.maximum(np.abs(pull), typical)).max())
     if reading.intercept_lam is None:
         return worst
@@ -118,7 +115,7 @@ def _misfit(subject: Subject, reading: Reading, terms: Terms, lam: float) -> flo
 
 def residuals(terms: Terms, x: Vector, pull: Vector, lam: float) -> Vector:
     """Stationarity residuals over a step so short that only dust is forgiven."""
-    step = min(1.0, 0.01 * np.abs(x).max() / np.abs(pull).max())
+    step = 0.01 * np.abs(x).max() / np.abs(pull).max()
     return kkt.stationarity(terms, Points.one(x, 0.0, lam * step), pull[None] * step)[0] / step
 
 

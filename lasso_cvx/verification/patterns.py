@@ -31,6 +31,8 @@ def wrong_intercept(subject: Subject) -> Finding | None:
     given, scaled = subject.candidate.intercept, subject.scaled
     if given is None or not scaled.intercept:
         return None
+    if scaled.numeric and subject.optimum is not None and not _intercept_explains(subject, given):
+        return None
     best = replace(subject, candidate=subject.candidate._replace(intercept=None))
     if best.certificate.verdict not in ("optimal", "stationary"):
         return None
@@ -45,6 +47,18 @@ def wrong_intercept(subject: Subject) -> Finding | None:
     if scaled.quadratic and abs(given - scaled.response.shift) <= 1e-6 * abs(given - best.intercept):
         words += ": is it the mean of y, without subtracting mean(X)'b?"
     return Finding("intercept wrong", words)
+
+
+def _intercept_explains(subject: Subject, given: float) -> bool:
+    """Whether the best intercept would close the gap. Asking this first saves a solve."""
+    scaled, certificate = subject.scaled, subject.certificate
+    x, x0 = scaled.from_user(subject.candidate.coef, given)
+    loss, y, w, fit = scaled.loss, scaled.y, scaled.w, scaled.design.times(x)
+    gain = scaled.unit * w @ (loss.value(fit + x0, y) - loss.value(fit + loss.best_shift(fit, y, w), y))
+    return (
+        certificate.verdict == "suboptimal"
+        and 1 - gain / certificate.gap <= 2 * subject.tol / certificate.relative_gap
+    )
 
 
 def altered_optimum(subject: Subject) -> Finding | None:
@@ -93,7 +107,7 @@ def unshrunk(subject: Subject) -> Finding | None:
     slopes = np.abs(scaled.terms.gradient(subject.x))[support]
     flat = np.abs(subject.pull) < min(faint * slopes.max(), 1e-6 * np.abs(scaled.null_pull).max())
     if flat.all():
-        return Finding("unpenalised", "the unpenalised fit: is the strength ignored?")
+        return Finding("unpenalised", "the unpenalised fit: is the penalty ignored, or far too weak?")
     if flat[support].all():
         return Finding(
             "not shrunk",
@@ -134,24 +148,24 @@ def other_penalty(subject: Subject) -> Finding | None:
     weights = np.abs(subject.scaled.user_terms.gradient(b))
     used = support & (weights > 0)
     size = np.abs(b[used])
-    if len(size) < 5 or size.max() < 1.5 * size.min():
+    if len(size) < 4 or size.max() < 1.5 * size.min():
         return None
     pull = subject.certificate.gradient[used] * np.sign(b[used]) * q * size ** (q - 1) / weights[used]
     if not (pull > 0).all():
         return None
 
-    def line(across: Vector, along: Vector) -> tuple[float, bool]:
-        """The slope, and whether the line leaves a thousandth of the spread at most."""
-        fitted = np.polynomial.Polynomial.fit(across, along, 1)
-        return float(fitted.deriv()(0)), bool(np.abs(fitted(across) - along).max() <= 1e-3 * np.ptp(along))
+    share = 1e-3 if len(size) > 5 else 1e-5
 
-    power, straight = line(np.log(size), np.log(pull))
-    if q != 1 and np.ptp(pull) <= 1e-5 * pull.max():
-        power, straight = 0.0, True
-    if straight and abs(power + 1 - q) > 1e-3 and power > -1:
-        name = " (ridge)" if abs(power - 1) < 1e-3 else ""
+    def line(across: Vector, along: Vector) -> tuple[float, bool]:
+        """The slope, and whether the line leaves next to nothing of the spread."""
+        fitted = np.polynomial.Polynomial.fit(across, along, 1)
+        return float(fitted.deriv()(0)), bool(np.abs(fitted(across) - along).max() <= share * np.ptp(along))
+
+    change, straight = line(np.log(size), np.log(pull / size ** (q - 1)))
+    if straight and abs(change) > 1e-3 and q + change > 0:
+        name = " (ridge)" if abs(q + change - 2) < 1e-3 else ""
         return Finding(
-            "other exponent", f"stationary for the penalty sum|b|^{power + 1:.3g}{name}, not q = {q:g}"
+            "other exponent", f"stationary for the penalty sum|b|^{q + change:.3g}{name}, not q = {q:g}"
         )
     slope, straight = line(size, pull)
     if q == 1 and straight and slope > 0:
