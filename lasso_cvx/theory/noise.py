@@ -1,6 +1,5 @@
 """The lam that drowns the noise."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy.special import bdtrc
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Matrix, as_matrix, as_number
 from lasso_cvx.model.validation import flag
+from lasso_cvx.solving.parallel import as_count, generator
 from lasso_cvx.theory.inputs import as_delta, column_norms, compressed
 
 MAX_WORK = 1e12  # draws × entries of X
@@ -24,7 +24,7 @@ def noise_level(
     delta: float = 0.05,
     gaussian: bool = False,
     draws: int | None = None,
-    seed: int | None = 0,
+    seed: Any = 0,
 ) -> float:
     """A lam that is at least max|X'noise| / n with probability 1 - delta.
 
@@ -47,12 +47,9 @@ def noise_level(
     return float(sigma * level / n)
 
 
-def _simulated(X: Matrix, delta: float, draws: int | None, seed: int | None) -> float:
+def _simulated(X: Matrix, delta: float, draws: int | None, seed: Any) -> float:
     """An upper confidence limit for the 1 - delta quantile of max|X'z|, with z standard normal."""
-    if draws is None:
-        draws = round(min(500 / delta, 1e18))
-    if not isinstance(draws, Integral) or draws < 1:
-        raise InputError(f"draws is {draws!r}. Pass a positive whole number.")
+    draws = round(min(500 / delta, 1e18)) if draws is None else as_count(draws, "draws", 1)
     if draws > MAX_DRAWS or draws * max(X.size, *X.shape) > MAX_WORK:
         raise InputError(
             f"{draws:,} draws on this X are past the limit of {MAX_DRAWS:,} draws, and {MAX_WORK:.0e} "
@@ -62,10 +59,7 @@ def _simulated(X: Matrix, delta: float, draws: int | None, seed: int | None) -> 
     safe = bdtrc(np.arange(draws), draws, 1 - delta) <= RISK
     if not safe.any():
         raise InputError(f"{draws} draws are too few for delta = {delta:g}. Pass {14 / delta:.0f} or more.")
-    try:
-        rng = np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise InputError(f"seed is {seed!r}. Pass a whole number that is not negative, or None.") from None
+    rng = generator(seed)
     root = X if sp.issparse(X) else compressed(X)
     batch = max(2_000_000 // max(root.shape), 1)
     peaks = [

@@ -1,0 +1,125 @@
+"""What the estimators share: scikit-learn's checks on the way in, and its attributes on the way out."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, log_expit
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model import arrays
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.losses import Logistic, Poisson
+from lasso_cvx.model.problem import Problem
+from lasso_cvx.solving.solution import Solution
+
+OPTIONS = ("penalty", "constraints", "penalty_weights", "fit_intercept", "standardize", "split")
+
+
+class Linear(BaseEstimator):
+    """A fitted estimator keeps no `Solution`, because that would put the training data in its pickle."""
+
+    def _remember(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments untouched, as `clone` and `set_params` require."""
+        for name in arguments:
+            if name != "self":
+                setattr(self, name, arguments[name])
+
+    def _validated(self, *data: Any, **options: Any) -> Any:
+        try:
+            return validate_data(self, *data, accept_sparse=("csc", "csr"), dtype=np.float64, **options)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+    def _pose(self, X: Any, y: Any, sample_weight: Any, **strength: Any) -> Problem:
+        arrays.require_same_index(X, y, "y")
+        arrays.require_same_index(X, sample_weight, "sample_weight")
+        names = tuple(X.columns) if hasattr(X, "columns") else None
+        X, y = self._validated(X, y)
+        X = arrays.Named(arrays.as_matrix(X).matrix, names)
+        if isinstance(sample_weight, int | float):
+            sample_weight = np.full(len(y), sample_weight)
+        options = {name: getattr(self, name) for name in OPTIONS} | strength
+        return Problem(X, y, loss=self._loss_for(y), sample_weight=sample_weight, **options)
+
+    def _keep(self, fit: Solution) -> None:
+        self.coef_: Any = fit.coef
+        self.intercept_: Any = fit.intercept
+        self.alpha_, self.t_, self.certificate_, self.solver_ = fit.lam, fit.t, fit.certificate, fit.solver
+
+    def _linear_predictor(self, X: Any) -> Vector:
+        check_is_fitted(self, "coef_")
+        return self._validated(X, reset=False) @ self.coef_.ravel() + self.intercept_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class Regressor(RegressorMixin, Linear):
+    """Any loss but the logistic."""
+
+    def _loss_for(self, y: Any) -> Any:
+        if isinstance(self.loss, Logistic):
+            raise InputError("logistic loss predicts classes. Use LassoClassifier or LassoClassifierCV.")
+        return self.loss
+
+    def _keep(self, fit: Solution) -> None:
+        super()._keep(fit)
+        self.loss_ = fit.problem.loss
+
+    def predict(self, X: Any) -> Vector:
+        """The fitted mean: for Poisson loss, the rate."""
+        eta = self._linear_predictor(X)
+        return self.loss_.mean(eta)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = isinstance(self.loss, Poisson)
+        return tags
+
+
+class Classifier(ClassifierMixin, Linear):
+    """Logistic loss on two classes, of which `classes_[1]` is the positive one."""
+
+    def _loss_for(self, y: Any) -> Logistic:
+        try:
+            check_classification_targets(y)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        self.classes_ = np.unique(y)
+        if len(self.classes_) > 2:
+            raise InputError(
+                f"Only binary classification is supported. y has {len(self.classes_)} classes, so wrap the "
+                "estimator in sklearn.multiclass.OneVsRestClassifier."
+            )
+        return Logistic()
+
+    def _keep(self, fit: Solution) -> None:
+        super()._keep(fit)
+        self.coef_, self.intercept_ = fit.coef[None], np.array([fit.intercept])
+
+    def decision_function(self, X: Any) -> Vector:
+        """The log-odds of `classes_[1]`."""
+        return self._linear_predictor(X)
+
+    def predict(self, X: Any) -> Any:
+        """The likelier class."""
+        positive = self.decision_function(X) > 0
+        return self.classes_[positive.astype(np.intp)]
+
+    def predict_proba(self, X: Any) -> Vector:
+        """A column of probabilities for each of `classes_`."""
+        return expit(np.outer(self.decision_function(X), [-1, 1]))
+
+    def predict_log_proba(self, X: Any) -> Vector:
+        """The logarithm of `predict_proba`, which stays finite where that rounds to 0."""
+        return log_expit(np.outer(self.decision_function(X), [-1, 1]))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

@@ -1,0 +1,100 @@
+"""Estimators at a given strength."""
+
+from typing import Any, Self
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.estimators.base import Classifier, Linear, Regressor
+from lasso_cvx.model.arrays import as_number
+from lasso_cvx.solving.path import solve_path
+
+
+class Fixed(Linear):
+    """Fits at `alpha`, or under a budget."""
+
+    _default_alpha: float
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve and certify. It raises `lc.SolveError` rather than keep an answer that it cannot prove."""
+        budget = self.t is not None or self.s is not None
+        if budget and self.alpha not in (None, self._default_alpha):
+            raise InputError("alpha and a budget each set the strength. Pass only one of alpha, t and s.")
+        lam = None if budget else as_number(self.alpha, "alpha")
+        problem = self._pose(X, y, sample_weight, lam=lam, t=self.t, s=self.s)
+        over, strength = problem.strength
+        # A path of one point is the fastest route that can still fall back on CVXPY.
+        grid: dict[str, Any] = {f"{over}s": [strength]}
+        self._keep(solve_path(problem, **grid, solver=self.solver, tol=self.tol)[0])
+        return self
+
+
+class LassoRegressor(Fixed, Regressor):
+    """Minimise mean loss + alpha * penalty, exactly. By default, the problem of scikit-learn's `Lasso`.
+
+    Parameters
+    ----------
+    alpha
+        The library's lam.
+    t, s
+        A budget for the penalty, or that budget as a fraction. Either takes the place of alpha.
+    loss, penalty, constraints, penalty_weights, fit_intercept, standardize, split
+        As in `lc.Problem`.
+    solver
+        None is the fastest: the active-set solver, then CVXPY if its certificate fails. Or a solver's name.
+    tol
+        The largest relative gap that counts as optimal.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        In the units of X, with exact zeros.
+    alpha_, t_
+        The multiplier and the budget, whichever was given.
+    certificate_, solver_
+        The proof of optimality, and the solver that answered.
+    """
+
+    _default_alpha = 1.0
+
+    def __init__(
+        self,
+        alpha: float | None = _default_alpha,
+        *,
+        t: float | None = None,
+        s: float | None = None,
+        loss: Any = None,
+        penalty: Any = None,
+        constraints: Any = (),
+        penalty_weights: Any = None,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        split: bool = False,
+        solver: str | None = None,
+        tol: float = 1e-6,
+    ) -> None:
+        self._remember(locals())
+
+
+class LassoClassifier(Fixed, Classifier):
+    """Minimise mean logistic loss + alpha * penalty, so alpha is 1 / (n C). See `LassoRegressor`.
+
+    As in scikit-learn's classifiers, `coef_` has shape (1, p) and `intercept_` shape (1,).
+    """
+
+    _default_alpha = 0.01  # on standardised columns, 0.5 or more leaves no coefficient
+
+    def __init__(
+        self,
+        alpha: float | None = _default_alpha,
+        *,
+        t: float | None = None,
+        s: float | None = None,
+        penalty: Any = None,
+        constraints: Any = (),
+        penalty_weights: Any = None,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        split: bool = False,
+        solver: str | None = None,
+        tol: float = 1e-6,
+    ) -> None:
+        self._remember(locals())

@@ -1,0 +1,105 @@
+"""Estimators that choose their strength."""
+
+from typing import Any, Self
+
+from sklearn.base import is_classifier
+from sklearn.model_selection import check_cv
+
+from lasso_cvx.estimators.base import Classifier, Linear, Regressor
+from lasso_cvx.selection import select
+from lasso_cvx.solving.parallel import as_count, is_whole
+
+
+class Tuned(Linear):
+    """Fits at the strength that `lc.select` chooses."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose the strength, and fit all the rows at it. With a count as `cv`, `groups` are kept whole."""
+        problem = self._pose(X, y, sample_weight)
+        cv = 5 if self.cv is None else self.cv
+        if is_whole(cv) and groups is None:
+            cv = check_cv(as_count(cv, "cv", 2), problem.y, classifier=is_classifier(self))
+        options = {name: getattr(self, name) for name in ("ts", "ss", "rule", "solver", "tol", "n_jobs")}
+        options |= {"cv": cv, "groups": groups, "lams": self.alphas, "ratio": self.eps}
+        choice = select(problem, self.criterion, **options, progress=False)
+        self._keep(choice.solution)
+        self.alphas_, self.ts_, self.coef_path_ = choice.path.lams, choice.path.ts, choice.path.coefs.T
+        self.scores_, self.index_ = choice.scores, choice.index
+        self.fold_scores_ = None if choice.fold_scores is None else choice.fold_scores.T
+        return self
+
+
+class LassoRegressorCV(Tuned, Regressor):
+    """`LassoRegressor` at the strength that scores best. Scaling and pilots are refitted in each fold.
+
+    Parameters
+    ----------
+    alphas, ts, ss
+        At most one: a count, or values. By default, 100 alphas, and more if the best may lie beyond them.
+    eps
+        The last alpha over the first.
+    criterion, rule, n_jobs
+        As in `lc.select`: "cv", "gcv", "stein", "aic" or "bic", and "min" or "1se".
+    cv
+        As in scikit-learn: a number of unshuffled folds, a splitter, or (train, test) pairs.
+    loss, penalty, constraints, penalty_weights, fit_intercept, standardize, split, solver, tol
+        As in `LassoRegressor`, whose attributes it has too.
+
+    Attributes
+    ----------
+    alphas_, ts_, scores_
+        A value for each point of the grid. Lower scores are better. `index_` is the chosen point.
+    fold_scores_
+        (points, folds), or None if the criterion has no folds. For squared loss, `LassoCV`'s `mse_path_`.
+    coef_path_
+        (p, points).
+    """
+
+    def __init__(
+        self,
+        alphas: Any = None,
+        *,
+        ts: Any = None,
+        ss: Any = None,
+        eps: float | None = None,
+        criterion: str = "cv",
+        cv: Any = 5,
+        rule: str = "min",
+        n_jobs: int | None = None,
+        loss: Any = None,
+        penalty: Any = None,
+        constraints: Any = (),
+        penalty_weights: Any = None,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        split: bool = False,
+        solver: str | None = None,
+        tol: float = 1e-6,
+    ) -> None:
+        self._remember(locals())
+
+
+class LassoClassifierCV(Tuned, Classifier):
+    """`LassoClassifier` at the strength of least deviance on stratified folds. See `LassoRegressorCV`."""
+
+    def __init__(
+        self,
+        alphas: Any = None,
+        *,
+        ts: Any = None,
+        ss: Any = None,
+        eps: float | None = None,
+        criterion: str = "cv",
+        cv: Any = 5,
+        rule: str = "min",
+        n_jobs: int | None = None,
+        penalty: Any = None,
+        constraints: Any = (),
+        penalty_weights: Any = None,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        split: bool = False,
+        solver: str | None = None,
+        tol: float = 1e-6,
+    ) -> None:
+        self._remember(locals())

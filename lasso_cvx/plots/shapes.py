@@ -1,0 +1,98 @@
+"""Why the lasso gives zeros: the shrinkage functions, and the geometry of two predictors."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.arrays import Mask, Vector, as_number
+from lasso_cvx.model.losses import Squared
+from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.terms import soft
+from lasso_cvx.plots.canvas import BAD, FAINT, GOOD, INK, PLAIN, axes, legend, require, short
+from lasso_cvx.solving.solution import Solution
+from lasso_cvx.solving.solve import solve
+from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.theory.inputs import dense
+
+ANGLES = np.linspace(0, 2 * np.pi, 721)
+CIRCLE = np.round(np.column_stack([np.cos(ANGLES), np.sin(ANGLES)]), 15)  # so the axes are hit exactly
+
+
+def shrinkage(ax: Axes | None = None, *, threshold: float = 1.0) -> Axes:
+    """What each method makes of a least-squares coefficient in an orthonormal design.
+
+    The lasso, the garotte and subset selection give 0 up to `threshold`. Ridge, which has none, is drawn at
+    the strength that halves a coefficient, and so meets the lasso at twice the threshold.
+    """
+    cut, ax = as_number(threshold, "threshold", positive=True), axes(ax)
+    b = cut * np.linspace(-3, 3, 601).round(12)
+    kept = np.abs(b) > cut
+    ax.plot(b, b, color=FAINT, linestyle=":", label="least squares")
+    ax.plot(b, np.where(np.abs(b) == cut, np.nan, b * kept), linewidth=2.5, color="#009e73", label="subset")
+    ax.plot(b, b * (1 - (cut / np.maximum(np.abs(b), cut)) ** 2), color=BAD, linestyle="-.", label="garotte")
+    ax.plot(b, soft(b, cut), color=GOOD, label="lasso")
+    ax.plot(b, b / 2, color=INK, linestyle="--", label="ridge")
+    ax.set(xlabel="least-squares coefficient", ylabel="estimate")
+    legend(ax, 5)
+    return ax
+
+
+def geometry(fit: Solution | Problem, ax: Axes | None = None, *, qs: Iterable[float] = ()) -> Axes:
+    """The residual sum of squares' ellipses, and the penalty's ball that the fit's ellipse touches.
+
+    It takes a fit or problem with two columns, squared loss and a built-in penalty. Each of `qs` adds the
+    outline of the bridge ball with that exponent that reaches as far along the axes.
+    """
+    require(fit, Solution | Problem, "a fit or a problem with two columns")
+    problem = fit.problem if isinstance(fit, Solution) else fit
+    qs = [as_number(q, "q", positive=True) for q in (qs if np.iterable(qs) else [qs])]
+    if problem.shape[1] != 2 or not isinstance(problem.loss, Squared) or problem.constraints:
+        raise InputError("the geometry needs two columns, squared loss and no constraints. Pass such a fit.")
+    if not (scaled := prepare(problem)).numeric:
+        raise InputError("the geometry needs a penalty that NumPy can evaluate. Pass one from lc.penalties.")
+    fit, terms = solve(fit) if isinstance(fit, Problem) else fit, scaled.user_terms
+    centre, root = _least_squares(problem)
+    reach = 1.5 * max(np.abs(centre).max(), np.abs(fit.coef).sum()) or 1.0
+    radii = _radii(lambda b: (terms.value(b) <= fit.t) & (terms.violation(b) <= 0), 4 * reach)
+
+    ax = axes(ax, 5.4)
+    ax.axhline(0, color=FAINT, linewidth=0.6, zorder=0)
+    ax.axvline(0, color=FAINT, linewidth=0.6, zorder=0)
+    ax.fill(*(radii[:, None] * CIRCLE).T, facecolor="#cfe5f2", edgecolor=GOOD, label=f"penalty ≤ {fit.t:.3g}")
+    extent = radii[:-1:180].reshape(2, 2).max(0)
+    for k, q in enumerate(qs):
+        outline = extent * np.sign(CIRCLE) * np.abs(CIRCLE) ** (2 / q)
+        ax.plot(*outline.T, color=f"C{k + 2}", linewidth=1, linestyle="--", label=f"q = {q:g}")
+    touching = np.linalg.solve(root, CIRCLE.T).T * np.linalg.norm(root @ (fit.coef - centre))
+    for share in (1 / 3, 2 / 3, 1):
+        ax.plot(*(centre + share * touching).T, color=BAD, linewidth=1.4 if share == 1 else 0.6)
+    ax.plot(*centre, "+", color=BAD, markersize=9, label="least squares")
+    ax.plot(*fit.coef, "o", color="black", label="fit")
+    ax.set_aspect("equal", adjustable="datalim")
+    ax.set_xlabel(short(problem.labels[0]), **PLAIN)
+    ax.set_ylabel(short(problem.labels[1]), **PLAIN)
+    legend(ax)
+    return ax
+
+
+def _least_squares(problem: Problem) -> tuple[Vector, Vector]:
+    """b°, and an R with RSS(b) = RSS(b°) + |R (b - b°)|^2."""
+    X, weights = dense(problem.X), problem.sample_weight
+    X = X - np.average(X, 0, weights) if problem.fit_intercept else X
+    root = np.asarray(np.linalg.qr(X if weights is None else X * np.sqrt(weights)[:, None], mode="r"))
+    if len(root) < 2 or (np.abs(root.diagonal()) <= 1e-10 * np.linalg.norm(root, axis=0)).any():
+        raise InputError("the two columns are collinear, so there are no ellipses. Pass other columns.")
+    plain = problem.replace(penalty=None, penalty_weights=None, lam=0)
+    return solve(plain, "ACTIVE_SET").coef, root
+
+
+def _radii(inside: Callable[[Vector], Mask], reach: float) -> Vector:
+    """How far a star-shaped set extends in each direction, by bisection."""
+    low, high = np.zeros(len(CIRCLE)), np.full(len(CIRCLE), reach)
+    for _ in range(40):
+        middle = (low + high) / 2
+        within = inside(middle[:, None] * CIRCLE)
+        low, high = np.where(within, middle, low), np.where(within, high, middle)
+    return low
