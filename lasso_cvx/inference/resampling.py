@@ -140,12 +140,8 @@ class _Refit:
             return path_on(prepare(problem), over, np.array([value]), **options)[0]
         if self.criterion == "cv":
             # Fold the original rows, so that no row is tested against a copy of itself.
-            cv, groups = options.pop("cv", 5), options.pop("groups", None)
-            if isinstance(cv, list) or groups is not None or hasattr(cv, "split"):
-                folds = make_folds(self.original, cv, rng, groups)
-                options["cv"] = [(np.isin(rows, train), np.isin(rows, test)) for train, test in folds]
-            else:
-                options |= {"cv": cv, "seed": rng, "groups": rows if (np.diff(rows) == 0).any() else None}
+            folds = make_folds(self.original, options.pop("cv"), rng, options.pop("groups", None))
+            options["cv"] = ((np.isin(rows, train), np.isin(rows, test)) for train, test in folds)
         return select(problem, self.criterion, **options, n_jobs=1, progress=False).solution
 
 

@@ -17,7 +17,8 @@ from lasso_cvx.solving.parallel import as_count
 from lasso_cvx.solving.routes import exact_point
 from lasso_cvx.solving.strengths import prepare
 
-MAX_COLUMNS = {"best subset": (30, 15), "backward stepwise": (500, 50)}  # for squared loss, and for others
+MAX_COLUMNS = {"best subset": (25, 15), "backward stepwise": (300, 40)}  # for squared loss, and for others
+_TIE = 1e-14  # of the scaled deviance: a subset must win by more than rounding
 
 
 class _Node(NamedTuple):
@@ -29,6 +30,17 @@ class _Node(NamedTuple):
     fixed: Indices
     free: Indices
     matrix: Any = None
+
+
+class _Drops(NamedTuple):
+    """The deviance of a node's largest model, and its rise as each free column alone is dropped.
+
+    Dropping several raises it by at least the sum of their rises over `overlap`.
+    """
+
+    whole: float
+    rises: Vector
+    overlap: float
 
 
 class _Squares:
@@ -43,11 +55,13 @@ class _Squares:
     def _triangle(matrix: Vector) -> Vector:
         return np.triu(lapack.dgeqrf(matrix)[0][: matrix.shape[1]])
 
-    def without_each(self, node: _Node) -> tuple[float, Vector]:
-        """The deviance of the node's largest model, and of that less each free column."""
+    def without_each(self, node: _Node) -> _Drops:
         R = self._triangle(node.matrix)
-        inverse, whole = lapack.dtrtri(R[:-1, :-1])[0], R[-1, -1] ** 2
-        return whole, whole + (inverse @ R[:-1, -1]) ** 2 / np.vecdot(inverse, inverse)
+        inverse = lapack.dtrtri(R[:-1, :-1])[0]
+        inverse /= np.linalg.norm(inverse, axis=1, keepdims=True)
+        # Dropping a set D costs z_D' C_DD⁻¹ z_D, where C is the correlation matrix of the coefficients.
+        overlap = np.linalg.eigvalsh(inverse @ inverse.T)[-1]
+        return _Drops(R[-1, -1] ** 2, (inverse @ R[:-1, -1]) ** 2, overlap)
 
     def arrange(self, node: _Node, order: Indices) -> _Node:
         return _Node(node.fixed, node.free[order], self._triangle(node.matrix[:, [*order, -1]]))
@@ -70,9 +84,10 @@ class _Likelihoods:
             self._known[key] = _likelihood_fit(self.scaled, columns)[-1]
         return self._known[key]
 
-    def without_each(self, node: _Node) -> tuple[float, Vector]:
+    def without_each(self, node: _Node) -> _Drops:
         whole = self._deviance(node.fixed, node.free)
-        return whole, np.array([self._deviance(node.fixed, node.free[node.free != j]) for j in node.free])
+        smaller = np.array([self._deviance(node.fixed, node.free[node.free != j]) for j in node.free])
+        return _Drops(whole, smaller - whole, np.inf)
 
     def arrange(self, node: _Node, order: Indices) -> _Node:
         return _Node(node.fixed, node.free[order])
@@ -137,39 +152,36 @@ def _require_residuals(scaled: Scaled, columns: Indices, remedy: str) -> None:
 
 
 def _branch_and_bound(models: _Squares | _Likelihoods, wanted: Indices) -> tuple[Vector, list[Indices]]:
-    """The least deviance and its columns at each size; exact at the wanted sizes, which are sorted.
+    """The least deviance and its columns at each wanted size.
 
     A node offers its leading subsets. Child j fixes the first j free columns and drops the next, so every
-    subset is offered once. No model below a child beats the child's largest one: that is the bound.
+    subset is offered once. A child is skipped if its bounds show that it can improve on no size.
     """
     p = len(models.root.free)
-    least, best = np.full(p + 2, np.inf), [models.root.fixed] * (p + 1)
-    least[p + 1] = -np.inf
-    next_wanted = np.append(wanted, p + 1)[np.searchsorted(wanted, np.arange(p + 2))]
-    stack = [(0.0, models.root)]
+    least, best = np.full(p + 1, -np.inf), [models.root.fixed] * (p + 1)
+    least[wanted] = np.inf
+    least[0] = models.leading(models.arrange(models.root, np.arange(0)))[0]
+    stack = [(np.zeros(p), models.root)]
     while stack:
-        bound, node = stack.pop()
+        bounds, node = stack.pop()
         held, count = len(node.fixed), len(node.free)
-        # The least deviance falls with the size, so the smallest wanted size is the easiest to improve.
-        if next_wanted[held + 1] > held + count or bound >= least[next_wanted[held + 1]]:
-            if node is models.root:
-                least[0] = models.leading(models.arrange(node, np.arange(count)))[0]
+        rivals = least[held + 1 : held + count + 1]  # a view, for the sizes with 1, 2, ... free columns
+        if not (bounds < rivals - _TIE).any():
             continue
-        bounds = models.without_each(node)[1]
-        order = np.argsort(
-            -bounds, kind="stable"
-        )  # dropping the strongest first gives the big branches high bounds
-        node, bounds = models.arrange(node, order), bounds[order]
-        offered = models.leading(node)
-        for k in np.flatnonzero(offered < least[held : held + count + 1] - 1e-14):
-            least[held + k], best[held + k] = offered[k], np.append(node.fixed, node.free[:k])
-        targets = next_wanted[held + 1 : held + count]
-        for j in np.flatnonzero((targets < held + count) & (bounds[:-1] < least[targets] - 1e-14)):
+        whole, rises, overlap = models.without_each(node)
+        order = np.argsort(-rises, kind="stable")  # so the largest branches lack the strongest columns
+        node, rises = models.arrange(node, order), rises[order]
+        offered = models.leading(node)[1:]
+        for k in np.flatnonzero(offered < rivals - _TIE):
+            rivals[k], best[held + k + 1] = offered[k], np.append(node.fixed, node.free[: k + 1])
+        # To keep k + 1 free columns, child j drops its own and, at best, those from k + 2 on.
+        own, tails = rises[:-1, None], np.append(np.cumsum(rises[:1:-1])[::-1], 0)
+        table = whole + np.maximum(own, (own + tails) / overlap)
+        for j in np.flatnonzero(np.triu(table < rivals[:-1] - _TIE).any(1)):
             matrix = None if node.matrix is None else node.matrix[j:, j + 1 :]
-            stack.append(
-                (bounds[j] + 1e-14, _Node(np.append(node.fixed, node.free[:j]), node.free[j + 1 :], matrix))
-            )
-    return least[:-1], best
+            child = _Node(np.append(node.fixed, node.free[:j]), node.free[j + 1 :], matrix)
+            stack.append((table[j, j:], child))
+    return least, best
 
 
 def best_subset(
@@ -184,7 +196,7 @@ def best_subset(
     """The unpenalised fit on the `size` columns that give the least deviance, found exactly.
 
     With no size, the subset of least AIC. A list of sizes gives a list of fits, from one search.
-    X may have 30 columns for squared loss, and 15 for `lc.losses.Logistic()` or `Poisson()`.
+    X may have 25 columns for squared loss, and 15 for `lc.losses.Logistic()` or `Poisson()`.
     """
     options = {"loss": loss, "fit_intercept": fit_intercept, "sample_weight": sample_weight}
     scaled, models = _start("best subset", X, y, **options)
@@ -207,15 +219,15 @@ def backward_stepwise(
 ) -> Baseline:
     """From the full model, drop the column whose loss lowers AIC most, until none does.
 
-    X may have 500 columns for squared loss, and 50 for `lc.losses.Logistic()` or `Poisson()`.
+    X may have 300 columns for squared loss, and 40 for `lc.losses.Logistic()` or `Poisson()`.
     """
     options = {"loss": loss, "fit_intercept": fit_intercept, "sample_weight": sample_weight}
     scaled, models = _start("backward stepwise", X, y, **options)
     node = models.root
     _require_residuals(scaled, node.free, "Pass more rows than columns, or fit a lasso")
     while len(node.free):
-        whole, smaller = models.without_each(node)
-        if _aic(scaled, smaller.min(), -1) >= _aic(scaled, whole, 0):
+        whole, rises, _ = models.without_each(node)
+        if _aic(scaled, whole + rises.min(), -1) >= _aic(scaled, whole, 0):
             break
-        node = models.arrange(node, np.delete(np.arange(len(smaller)), smaller.argmin()))
+        node = models.arrange(node, np.delete(np.arange(len(rises)), rises.argmin()))
     return _fit(scaled, node.free, "backward stepwise")

@@ -15,6 +15,7 @@ from lasso_cvx.model.problem import Problem
 from lasso_cvx.selection.criteria import Gcv, Information
 from lasso_cvx.selection.cross_validation import CrossValidation, Score
 from lasso_cvx.selection.folds import make_folds
+from lasso_cvx.selection.moments import condensed
 from lasso_cvx.selection.scores import Scores
 from lasso_cvx.selection.search import search
 from lasso_cvx.selection.stein import Stein
@@ -148,7 +149,7 @@ def select(
         if rule == "1se" and len(folds) < 2:
             raise InputError('one fold gives no standard error. Pass more folds, or rule="min".')
         options |= {"cv": cv, "groups": groups} if is_whole(cv) else {"cv": folds}
-        scorer = CrossValidation(folds, score, solver, tol, n_jobs, progress)
+        scorer = CrossValidation(folds, condensed(scaled, folds), score, solver, tol, n_jobs, progress)
     elif criterion == "stein":
         scorer = stein = Stein(scaled, sigma)
         grids = {"ts": stein.budgets} if all(value is None for value in grids.values()) else grids

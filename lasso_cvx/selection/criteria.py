@@ -78,8 +78,8 @@ class Information:
             values = n * np.log(2 * np.pi * noise) + deviance / noise + self.cost * df
             return Scores(values, 0.01, df=df, sigma=float(np.sqrt(noise)))
         price = self.cost * df
-        if is_crowded(scaled):
-            # The small-sample correction, with its pole where a fit saturates: n / 2 columns separate classes.
+        if is_crowded(scaled) or _separates(scaled, path):
+            # The small-sample correction has its pole where a fit saturates: for classes, at n / 2 columns.
             room = 1 - (df * (2 if isinstance(scaled.loss, Logistic) else 1) + scaled.intercept) / n
             price = np.divide(price, room, out=np.full(len(path), np.inf), where=room > 0)
         return Scores(deviance + price, 0.01, df=df)
@@ -102,6 +102,14 @@ def _path_noise(scaled: Scaled, path: Path, df: Vector) -> float:
     if np.isinf(scores[k]):
         raise InputError("every fit on this grid is saturated, so the noise cannot be estimated. Pass sigma.")
     return float(2 * n * mean_losses(path)[k] / (n - df[k] - scaled.intercept))
+
+
+def _separates(scaled: Scaled, path: Path) -> bool:
+    """Whether the best-fitting point classifies every row rightly, so that the deviance can fall to 0."""
+    k = mean_losses(path).argmin()
+    x, x0 = scaled.from_user(path.coefs[k], path.intercepts[k])
+    margins = (2 * scaled.y - 1) * (scaled.design.times(x) + x0)
+    return isinstance(scaled.loss, Logistic) and bool((margins > 0).all())
 
 
 def _has_likelihood(scaled: Scaled) -> bool:

@@ -26,6 +26,7 @@ class CrossValidation:
     """The mean, over the folds, of the weighted mean loss on the held-out rows."""
 
     folds: Folds
+    stand_ins: list[Problem | None]
     score: Score | None
     solver: str | None
     tol: float
@@ -35,12 +36,12 @@ class CrossValidation:
     def __call__(self, path: Path) -> Scores:
         problem, count = path.problem, len(self.folds)
         job = partial(_fold_scores, problem, path.over, path.grid, self.score, self.solver, self.tol)
-        table = np.array(run_jobs(job, self.folds, count, "folds", self.n_jobs, self.progress))
+        folds = zip(self.folds, self.stand_ins)
+        table = np.array(run_jobs(job, folds, count, "folds", self.n_jobs, self.progress))
         shares = np.ones(count)
         if problem.sample_weight is not None and all(len(test) == 1 for _, test in self.folds):
-            shares = np.array(
-                [problem.sample_weight[test[0]] for _, test in self.folds]
-            )  # or they would cancel
+            # The weight of a fold's only row cancels from its mean, so it weighs the fold.
+            shares = problem.sample_weight[[test[0] for _, test in self.folds]]
         shares /= shares.sum()
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             mean = shares @ table
@@ -49,11 +50,17 @@ class CrossValidation:
 
 
 def _fold_scores(
-    problem: Problem, over: str, grid: Vector, score: Score | None, solver: str | None, tol: float, fold: Fold
+    problem: Problem,
+    over: str,
+    grid: Vector,
+    score: Score | None,
+    solver: str | None,
+    tol: float,
+    fold: tuple[Fold, Problem | None],
 ) -> Vector:
-    train, test = fold
+    (train, test), stand_in = fold
     try:
-        path = path_on(prepare(problem.take(train)), over, grid, solver, tol)
+        path = path_on(prepare(stand_in or problem.take(train)), over, grid, solver, tol)
     except LassoCvxError as error:
         raise type(error)(
             f"in a fold that trains on {len(train)} of {len(problem.y)} rows, {error}"

@@ -108,7 +108,9 @@ def _checked(pair: Any, n: int) -> Fold:
     except (TypeError, ValueError):
         raise InputError("cv holds something that is not a pair. Pass (train, test) pairs.") from None
     train, test = _positions(train, n), _positions(test, n)
-    if len(shared := np.intersect1d(train, test)):
+    trained = np.zeros(n, bool)
+    trained[train] = True
+    if len(shared := test[trained[test]]):
         raise InputError(f"a fold of cv both trains and tests on row {shared[0]}. Pass disjoint rows.")
     return train, test
 

@@ -22,8 +22,11 @@ def search(
     path = path_on(scaled, "lam", grid, solver, tol)
     scores, step, decades = score(path), 1, float(np.log10(grid[0] / grid[-1]))
     density = (len(grid) - 1) / decades
-    while not _is_exact(scaled, path) and (_still_falls(path, scores) or _leaves_signal(scaled, path)):
-        decades, step = decades + step, min(2 * step, 4)
+    while not _is_exact(scaled, path):
+        needed = np.inf if _leaves_signal(scaled, path) else _decades_to_flat(path, scores)
+        if not needed:
+            break
+        decades, step = decades + min(step, needed), min(2 * step, 4)
         count = round(decades * density) + 1 if grow else len(grid)
         try:
             if decades > MAX_DECADES:
@@ -37,12 +40,13 @@ def search(
     return path, scores
 
 
-def _still_falls(path: Path, scores: Scores) -> bool:
-    """Whether the best point is near the end, where the scores' trend down to lam = 0 is not yet flat."""
+def _decades_to_flat(path: Path, scores: Scores) -> int:
+    """How far lam must fall for the scores' trend to die out; 0 unless the best point is near the end."""
     values, lams = scores.values, path.grid
     if values.argmin() < 0.95 * (len(values) - 1) or not np.isfinite(values[-2:]).all():
-        return False
-    return bool(abs(values[-2] - values[-1]) * lams[-1] / (lams[-2] - lams[-1]) > scores.resolution)
+        return 0
+    change = abs(values[-2] - values[-1]) * lams[-1] / (lams[-2] - lams[-1])  # from here to lam = 0
+    return int(np.ceil(np.log10(change / scores.resolution))) if change > scores.resolution > 0 else 0
 
 
 def _is_exact(scaled: Scaled, path: Path) -> bool:
