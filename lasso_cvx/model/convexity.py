@@ -6,10 +6,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.constraints import FunctionConstraint
-from lasso_cvx.model.penalties import FunctionPenalty
+from lasso_cvx.model.penalties import FunctionPenalty, Separable
 
 if TYPE_CHECKING:
     from lasso_cvx.model.problem import Problem
@@ -23,7 +25,9 @@ def check_user_terms(problem: Problem) -> None:
     b = cp.Variable(p, name="b")
     if not problem.loss.numeric:
         name = f"the loss {problem.loss!r}"
-        losses = _convex(name, lambda: problem.loss.expression(cp.Variable(n, name="eta"), problem.y))
+        losses = _convex(
+            name, lambda eta: problem.loss.expression(eta, problem.y), cp.Variable(n, name="eta")
+        )
         if losses.shape not in ((), (n,)):
             raise InputError(f"{name} has shape {losses.shape}. Return one value per row, or a scalar.")
         if losses.shape == () and problem.sample_weight is not None:
@@ -33,6 +37,10 @@ def check_user_terms(problem: Problem) -> None:
             name = f"the penalty {penalty!r}"
             if not _convex(name, penalty.function, b).is_scalar():
                 raise InputError(f"{name} is not a scalar. Add its entries up with cp.sum.")
+        elif isinstance(penalty, Separable):
+            name = f"the penalty {penalty!r}"
+            if _convex(name, penalty.expression, b).shape != (p,):
+                raise InputError(f"{name} must work entry by entry. Return one value per coefficient.")
     for k, constraint in enumerate(problem.constraints):
         if isinstance(constraint, FunctionConstraint):
             name = f"constraint {k} ({constraint!r})"
@@ -42,6 +50,7 @@ def check_user_terms(problem: Problem) -> None:
                     raise InputError(f"{name} gave a {type(item).__name__}. Return CVXPY constraints.")
                 if not item.is_dcp():
                     raise InputError(f"{name} is not convex. {_REMEDY}")
+                _require_plain(name, item, b)
 
 
 def _called(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -51,10 +60,31 @@ def _called(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
         raise InputError(f"{name} failed on a CVXPY variable ({error}). {_REMEDY}") from error
 
 
-def _convex(name: str, function: Callable[..., Any], *arguments: Any) -> cp.Expression:
-    expression = _called(name, function, *arguments)
+def _convex(name: str, function: Callable[[cp.Variable], Any], variable: cp.Variable) -> cp.Expression:
+    expression = _called(name, function, variable)
     if not isinstance(expression, cp.Expression):
         raise InputError(f"{name} gave a {type(expression).__name__}, not a CVXPY expression. {_REMEDY}")
     if not expression.is_convex():
         raise InputError(f"{name} is not convex. {_REMEDY}")
+    _require_plain(name, expression, variable)
+    if _holds_indicator(expression):
+        raise InputError(f"{name} holds an indicator. Pass its constraints as constraints=[...].")
     return expression
+
+
+def _require_plain(name: str, term: Any, variable: cp.Variable) -> None:
+    """Refuse a term whose value does not follow from the variable's."""
+    if any(other.id != variable.id for other in term.variables()):
+        raise InputError(
+            f"{name} has variables of its own, so coefficients alone cannot be judged. Write it without them, "
+            "or build on lc.to_cvxpy(problem) and check the answer with lc.certify_cvxpy."
+        )
+    for leaf in [*term.parameters(), *term.constants()]:
+        if leaf.value is None:
+            raise InputError(f"{name} has a parameter with no value. Set {leaf.name()}.value first.")
+        if leaf.is_complex() or np.isnan(leaf.value.data if sp.issparse(leaf.value) else leaf.value).any():
+            raise InputError(f"{name} holds a constant that is NaN or complex. Use real numbers.")
+
+
+def _holds_indicator(node: cp.Expression) -> bool:
+    return isinstance(node, cp.transforms.indicator) or any(map(_holds_indicator, node.args))

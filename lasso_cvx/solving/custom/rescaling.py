@@ -86,7 +86,10 @@ def _balanced(
     if isinstance(atom, cp.norm1):
         return cp.sum(_times(size, cp.abs(_times(1 / size, first))), axis=atom.axis, keepdims=atom.keepdims)
     if isinstance(atom, cp.Power):
-        return _times(size ** float(atom.p_used), atom.copy([_times(1 / size, first)]))
+        # CVXPY evaluates the true exponent but solves with a fraction near it, unless told otherwise.
+        power, inner = float(atom.p.value), _times(1 / size, first)
+        rounded = float(atom.p_used) != power
+        return _times(size**power, cp.power(inner, power, approx=False) if rounded else atom.copy([inner]))
     if type(atom) is cp.log:
         return cp.log(_times(1 / size, first)) + np.log(size)
     if isinstance(atom, cp.entr) and first.is_affine():

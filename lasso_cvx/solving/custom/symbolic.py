@@ -97,14 +97,14 @@ class Symbolic:
 
     @cached_property
     def _growth(self) -> list[tuple[Vector, float]]:
-        return growth(self.functions, self.x, np.full(self.x.size, self.units.scale), {})
+        return growth(self.functions, self.x, np.full(self.x.size, self.units.scale))
 
     def stretch(self, strength: float, budget: bool) -> Vector:
         """For each column, the share of `units.scale` that the penalty lets it reach."""
         terms = self.scaled.terms
         weight = strength and (1 / strength if budget else strength / self.units.spread)
         steep = terms.scaled(np.full(self.x.size, self.units.scale)).steepness(weight)
-        for costs, degree in self._growth if weight else ():
+        for costs, degree in self._growth if weight and self.functions.is_nonneg() else ():
             steep = np.maximum(steep, (weight * costs) ** (1 / degree))
         return 1 / np.maximum(steep, 1) if terms.admits_zero else np.ones_like(steep)
 

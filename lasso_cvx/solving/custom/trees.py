@@ -113,9 +113,7 @@ def vanishing(node: cp.Expression) -> list[cp.Constraint]:
     return [node <= 0]
 
 
-def growth(
-    node: cp.Expression, variable: cp.Variable, units: Vector, rest: Point
-) -> list[tuple[Vector, float]]:
+def growth(node: cp.Expression, variable: cp.Variable, units: Vector) -> list[tuple[Vector, float]]:
     """For each part of a sum that holds every entry near zero by itself: its cost per entry, and its degree.
 
     Such a part is zero at zero and blind to signs. Being convex, it is then at least what any one entry
@@ -127,7 +125,7 @@ def growth(
             continue
 
         def at(entries: Vector, part: cp.Expression = part) -> float:
-            return number_at(part, {**rest, variable.id: entries.reshape(variable.shape)})
+            return number_at(part, {variable.id: entries.reshape(variable.shape)})
 
         def degree(entries: Vector) -> float:
             return float(np.log2(at(2 * entries) / low)) if 0 < (low := at(entries)) < np.inf else np.inf

@@ -1,0 +1,115 @@
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import lasso_cvx as lc
+from lasso_cvx.solving.custom import bounds
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(40, 8))
+y = X[:, :3] @ [3, -2, 1] + rng.normal(size=40)
+C = X[:5, :3].T @ X[:5, :3]
+
+
+@pytest.mark.parametrize(
+    ("columns", "response", "mean"),
+    [
+        (1, 1, 0),
+        (1e6, 1, 0),
+        (1, 1e-6, 0),
+        (1e-6, 1e6, 0),
+        (1, 1, 1e6),
+        (10.0 ** np.array([0, 6, -6, 3, -3, 0, 4, -4]), 1, 0),
+    ],
+    ids=["plain", "large X", "small y", "huge b", "means", "mixed"],
+)
+def test_right_and_wrong_lassos_are_told_apart_in_any_units(columns, response, mean):
+    A, target, lam = X * columns + mean, y * response + mean, 0.2 * response * np.median(columns)
+    b, b0 = cp.Variable(8), cp.Variable()
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(target - A @ b - b0) / 80 + lam * cp.norm1(b)))
+    right, wrong = (lc.solve(lc.lasso(A, target, lam * k), "ACTIVE_SET") for k in (1, 1.2))
+    certificate = lc.certify_cvxpy(problem, {b: right.coef, b0: right.intercept})
+    assert certificate and certificate.basis == "solver's dual bound"
+    assert certificate.objective == pytest.approx(right.objective, rel=1e-8)
+    assert lc.certify_cvxpy(problem, {b: wrong.coef, b0: wrong.intercept}).verdict == "suboptimal"
+    assert lc.certify_cvxpy(problem, {b: np.zeros(8), b0: target.mean()}).verdict == "suboptimal"
+
+
+def cones():
+    x, z, M = cp.Variable(3), cp.Variable(3, nonneg=True), cp.Variable((3, 3), PSD=True)
+    W, D = cp.Variable((2, 3)), cp.Variable((3, 3), diag=True)
+    return {
+        "semidefinite": cp.Problem(cp.Maximize(cp.log_det(M) - cp.trace(C @ M))),
+        "exponential": cp.Problem(cp.Maximize(cp.sum(cp.log(x))), [cp.SOC(cp.Constant(1), x), x <= 1e9]),
+        "power": cp.Problem(cp.Minimize(cp.sum(cp.inv_pos(x) + cp.power(x, 1.3, approx=False)))),
+        "signed": cp.Problem(cp.Minimize(cp.square(cp.sum(z) + cp.norm(z)) - z[0])),
+        "matrix": cp.Problem(cp.Minimize(cp.normNuc(W) + cp.sum_squares(W - C[:2]))),
+        "diagonal": cp.Problem(cp.Minimize(cp.sum_squares(D - C))),
+        "zero optimum": cp.Problem(cp.Minimize(cp.sum_squares(C @ x - 1))),
+    }
+
+
+@pytest.mark.parametrize("name", cones())
+def test_each_kind_of_cone_and_variable_is_judged(name):
+    problem = cones()[name]
+    problem.solve("CLARABEL")
+    (variable,) = problem.variables()
+    certificate = lc.certify_cvxpy(problem, {variable: variable.value})
+    assert certificate and certificate.objective == pytest.approx(problem.value, abs=1e-6)
+    assert lc.certify_cvxpy(problem, {variable: 0.95 * variable.value}).verdict == "suboptimal"
+
+
+def test_the_problem_is_left_as_it_was_found():
+    x, unset, level = cp.Variable(2, value=[7.0, 8.0]), cp.Variable(), cp.Parameter(value=1.0)
+    limit = x >= level
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x) + cp.abs(unset)), [limit])
+    assert lc.certify_cvxpy(problem, {x: [1, 1], unset: 0})
+    assert x.value.tolist() == [7, 8] and unset.value is None and limit.dual_value is None
+    assert problem.status is None and problem.value is None and level.value == 1
+
+
+def test_constraints_attributes_and_domains_all_bind():
+    x, z = cp.Variable(), cp.Variable(nonneg=True)
+    for objective, constraints, values in [
+        (cp.square(x), [x >= 1], {x: 0.999}),
+        (cp.square(z + 1), [], {z: -1}),
+        (cp.inv_pos(x) + x, [], {x: -1}),
+    ]:
+        assert (
+            lc.certify_cvxpy(cp.Problem(cp.Minimize(objective), constraints), values).verdict == "infeasible"
+        )
+
+
+def test_a_large_constant_hides_nothing():
+    x = cp.Variable()
+    assert lc.certify_cvxpy(cp.Problem(cp.Minimize(cp.square(x - 1) + 1e7)), {x: 1.1}).verdict == "suboptimal"
+
+
+def test_nothing_is_optimal_for_an_unbounded_problem():
+    x = cp.Variable()
+    assert lc.certify_cvxpy(cp.Problem(cp.Minimize(x)), {x: -1e9}).verdict == "suboptimal"
+
+
+def test_without_a_bound_the_verdict_is_unknown_with_a_warning(monkeypatch):
+    monkeypatch.setattr(bounds, "run", lambda *_: bounds.Run("failed"))
+    x = cp.Variable()
+    with pytest.warns(UserWarning, match="unknown"):
+        assert lc.certify_cvxpy(cp.Problem(cp.Minimize(cp.square(x) + 1)), {x: 0}).verdict == "unknown"
+
+
+def test_bad_input_is_refused():
+    x, whole = cp.Variable(2, name="x"), cp.Variable(integer=True)
+    fine = cp.Problem(cp.Minimize(cp.norm(x)))
+    for problem, values, cause in [
+        (cp.Problem(cp.Maximize(cp.norm(x))), {x: [0, 0]}, "not convex"),
+        (cp.Problem(cp.Minimize(cp.abs(whole))), {whole: 0}, "integer"),
+        (cp.Problem(cp.Minimize(cp.norm(x - cp.Parameter(2)))), {x: [0, 0]}, "parameter"),
+        (lc.lasso(X, y, 1), {}, "lc.certify"),
+        (fine, {}, "x has no value"),
+        (fine, [0, 0], "must map"),
+        (fine, {x: [0, 0, 0]}, "shape"),
+        (fine, {x: [0, np.nan]}, "NaN"),
+        (fine, {x: [0, 0], whole: 0}, "not in the problem"),
+    ]:
+        with pytest.raises(lc.InputError, match=cause):
+            lc.certify_cvxpy(problem, values)
