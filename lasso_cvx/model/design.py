@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,29 +9,19 @@ import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import EPS, Indices, Mask, Matrix, Names, Vector, column_label, require_finite
+from lasso_cvx.model.moments import moments
 
+SMALL = 50_000  # entries of an X that is quicker to centre and scale once than at each use
 CHUNK = 1 << 19  # entries of a temporary that still sits in cache
 
 
-@dataclass(frozen=True, eq=False)
 class Design:
-    """Z = (matrix - offset) / scale. Leading axes of a vector hold several of them."""
+    """Z = (matrix - offset) / scale, with a scale wherever there is an offset. Leading axes hold several vectors."""
 
-    matrix: Matrix
-    offset: Vector | None = None
-    scale: Vector | None = None
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.matrix.shape
-
-    @property
-    def sparse(self) -> bool:
-        return not isinstance(self.matrix, np.ndarray)
-
-    @cached_property
-    def _transpose(self) -> Matrix:
-        return self.matrix.T
+    def __init__(self, matrix: Matrix, offset: Vector | None = None, scale: Vector | None = None) -> None:
+        self.matrix, self.offset, self.scale, self._transpose = matrix, offset, scale, matrix.T
+        self.shape: tuple[int, int] = matrix.shape
+        self.sparse = not isinstance(matrix, np.ndarray)
 
     def times(self, x: Vector) -> Vector:
         """Z x."""
@@ -43,44 +31,45 @@ class Design:
             eta -= (b @ self.offset)[..., None]
         return eta
 
-    def transposed(self, u: Vector) -> Vector:
-        """Z'u."""
+    def transposed(self, u: Vector, balanced: bool = False) -> Vector:
+        """Z'u. If u is `balanced`, that is, sums to zero, the offset plays no part."""
         v = np.ascontiguousarray((self._transpose @ u.T).T) if self.sparse else u @ self.matrix
-        if self.offset is not None:
+        if self.offset is not None and not balanced:
             v -= u.sum(-1)[..., None] * self.offset
         if self.scale is not None:
             v /= self.scale
         return v
 
-    def gram(self, w: Vector) -> Vector:
-        """Z' diag(w) Z, for w >= 0."""
+    def gram(self, w: Vector, means: Vector | None = None) -> Vector:
+        """Z' diag(w) Z, for w >= 0. `means` is Z'w, if that is known."""
         X, (n, p) = self.matrix, self.shape
         if self.sparse:
             gram = (self._transpose @ X.multiply(w[:, None])).toarray(order="C")
-        elif (w == w[0]).all():
-            gram = self._transpose @ X
+        elif w[0] == w[-1] and (w == w[0]).all():
+            gram = X.T @ X
             gram *= w[0]
         else:
-            gram, step = np.zeros((p, p)), max(CHUNK // p, 2 * p)
+            root, step = np.sqrt(w)[:, None], max(CHUNK // p, 2 * p)
             for start in range(0, n, step):
-                block = X[start : start + step] * np.sqrt(w[start : start + step, None])
-                gram += block.T @ block
-        if self.offset is not None:
-            cross = np.outer(self._transpose @ w - 0.5 * w.sum() * self.offset, self.offset)
-            gram -= cross + cross.T
+                block = X[start : start + step] * root[start : start + step]
+                gram = gram + block.T @ block if start else block.T @ block
         if self.scale is not None:
             gram /= self.scale
             gram /= self.scale[:, None]
+        if self.offset is not None:
+            offset = self.offset / self.scale
+            half = (self.transposed(w) if means is None else means) + 0.5 * w.sum() * offset
+            gram -= np.column_stack([half, offset]) @ np.array([offset, half])
         return gram
 
     def cross(self, first: int, w: Vector) -> Vector:
-        """The rows of `gram` from `first` on."""
-        new = Design(
-            self.matrix[:, first:], *(None if v is None else v[first:] for v in (self.offset, self.scale))
-        )
+        """The rows of `gram` from `first` on, for the weights that the columns are centred by."""
         if self.sparse:
             return self.gram(w)[first:]
-        return self.transposed((new.dense() * w[:, None]).T)
+        block = self.matrix[:, first:] - (0 if self.offset is None else self.offset[first:])
+        block *= w[:, None]
+        rows = self.transposed(block.T, balanced=True)
+        return rows if self.scale is None else rows / self.scale[first:, None]
 
     def take(self, columns: Indices) -> Design:
         """Some of the columns."""
@@ -110,45 +99,45 @@ class Conditioned(NamedTuple):
     dead: Mask
 
 
-def condition(X: Matrix, w: Vector, centred: bool, names: Names = None) -> Conditioned:
-    """Scale X's columns, and centre them if asked, under row weights that sum to 1."""
-    mean, square = _moments(X, w)
-    if not np.isfinite(square.sum()):
-        require_finite(X, names, "X")  # the caller's array has changed since the problem was made
-    tiny = np.flatnonzero(square < 1e-280)
-    if len(tiny) and (present := np.asarray(abs(X[:, tiny]).sum(axis=0)) > 0).any():
-        label = column_label(names, tiny[present.argmax()])
-        raise InputError(f"column {label} of X is too small to square (below 1e-140). Rescale it.")
+def condition(
+    X: Matrix, w: Vector, u: Vector, centred: bool, names: Names = None, standard: bool = False
+) -> tuple[Conditioned, Vector]:
+    """Scale X's columns, and centre them if asked, under row weights that sum to 1. Also return Z'u.
+
+    A dead column gets the scale that suits the penalty: like the others', or 1 if that is `standard`ised.
+    """
+    mean, square, product = moments(X, w, u)
+    if not 1e-280 < square.min() <= square.max() < np.inf:
+        require_finite(X, names, "X")  # the caller's array may have changed since the problem was made
+        tiny = np.flatnonzero(square <= 1e-280)
+        if (present := np.asarray(abs(X[:, tiny]).sum(axis=0)) > 0).any():
+            label = column_label(names, tiny[present.argmax()])
+            raise InputError(f"column {label} of X is too small to square (below 1e-140). Rescale it.")
 
     # Subtracting a large mean after multiplying would cancel digits, so such columns are shifted first.
-    variance, offset, shifted = square - mean**2, mean, X
-    far = mean**2 > 16 * variance
+    variance, offset, shifted = square - mean * mean, mean, X
+    far = square > 17 * variance
     if far.any():
         shifted = _shifted(X, np.where(far, mean, 0))
-        offset, spread = _moments(shifted, w)
+        offset, spread, moved = moments(shifted, w, u)
         mean, variance = np.where(far, mean + offset, mean), spread - offset**2
         constant = far & (variance <= (EPS * mean) ** 2)
-        variance[constant] = offset[constant] = 0
+        variance[constant] = offset[constant] = moved[constant] = 0
+        product = moved if centred else product
         if sp.issparse(X):
             shifted.data[np.repeat(constant, np.diff(shifted.indptr))] = 0
         else:
             shifted[:, constant] = 0
     sd = np.sqrt(variance)
-    size = sd if centred else np.sqrt(square)
-    dead = size == 0
-    scale = np.where(dead, 1.0, size)
-    if centred:
-        return Conditioned(Design(shifted, offset, scale), mean, scale, sd, dead)
-    return Conditioned(Design(X, None, scale), np.zeros_like(mean), scale, sd, dead)
-
-
-def _moments(X: Matrix, w: Vector) -> tuple[Vector, Vector]:
-    if sp.issparse(X):
-        squares = sp.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape[::-1])
-        return X.T @ w, squares @ w
-    if (w == w[0]).all():
-        return w @ X, w[0] * (np.vecdot(X.T, X.T) if X.flags.f_contiguous else np.einsum("ij,ij->j", X, X))
-    return w @ X, np.einsum("ij,ij,i->j", X, X, w)
+    scale = sd if centred else np.sqrt(square)
+    dead = scale == 0
+    if dead.any():
+        scale = np.where(dead, 1.0 if standard or dead.all() else np.median(scale[~dead]), scale)
+    design = Design(shifted, offset, scale) if centred else Design(X, None, scale)
+    if not design.sparse and X.size <= SMALL:
+        design = Design(design.dense())
+    pull = (product - u.sum() * offset if centred else product) / scale
+    return Conditioned(design, mean if centred else np.zeros_like(mean), scale, sd, dead), pull
 
 
 def _shifted(X: Matrix, shift: Vector) -> Matrix:

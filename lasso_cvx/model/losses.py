@@ -134,13 +134,13 @@ class Squared(Loss):
         return u * (0.5 * u + y)
 
     def normalise(self, y: Vector, w: Vector, intercept: bool) -> Response:
-        shift = float(y[0] + w @ (y - y[0])) if intercept else 0.0  # exact when y is constant
-        y = y - shift
+        shift = 0.0
+        if intercept:  # in two steps, so that the mean is exactly zero however far y is from zero
+            shift, y = float(y[0]), y - y[0]
+            rest = float(w @ y)
+            shift, y = shift + rest, y - rest
         scale = float(np.sqrt(w @ (y * y))) or abs(shift) or 1.0
         return Response(self, y / scale, shift, scale, scale**2)
-
-    def best_constant(self, y: Vector, w: Vector) -> float:
-        return float(w @ y)
 
     def best_shift(self, eta: Vector, y: Vector, w: Vector) -> float:
         return float(w @ (y - eta))

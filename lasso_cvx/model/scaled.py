@@ -43,8 +43,12 @@ class Scaled:
     terms: Terms
     columns: Conditioned
     response: Response
+    factor: Vector
     user_terms: Terms  # the same terms as functions of b
     pilot: Vector | None  # in the units of X
+    null_intercept: float  # the x0 of the model with no columns; these three need a numeric loss
+    null_objective: float
+    null_pull: Vector  # minus the loss's gradient in x there
     gram_error: float = 0.0  # relative error of the Gram matrix that stands in for the rows, if one does
 
     @classmethod
@@ -56,8 +60,11 @@ class Scaled:
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         w = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
         problem.loss.check(y, problem.fit_intercept)
-        columns = condition(X, w, problem.fit_intercept, problem.names)
         response = problem.loss.normalise(y, w, problem.fit_intercept)
+        null_intercept, null_objective, slope = _null_model(
+            response.loss, response.y, w, problem.fit_intercept
+        )
+        columns, pull = condition(X, w, w * -slope, problem.fit_intercept, problem.names, problem.standardize)
         p, factor = X.shape[1], response.scale / columns.scale
         given = np.ones(p) if problem.penalty_weights is None else problem.penalty_weights
         excluded = np.isinf(given)
@@ -81,10 +88,9 @@ class Scaled:
         terms = (terms if sd is None else terms.scaled(sd)).pinned(excluded)
         for constraint in problem.constraints:
             terms += constraint.terms(p, problem.names)
-        scaled = terms.scaled(factor)
         return cls(
-            problem, columns.design, response.loss, response.y, w, problem.fit_intercept, scaled,
-            columns, response, terms, pilot,
+            problem, columns.design, response.loss, response.y, w, problem.fit_intercept, terms.scaled(factor),
+            columns, response, factor, terms, pilot, null_intercept, null_objective, pull,
         )  # fmt: skip
 
     @property
@@ -92,47 +98,27 @@ class Scaled:
         """The user's objective, and lam, per unit of the scaled ones."""
         return self.response.unit
 
-    @cached_property
-    def factor(self) -> Vector:
-        return self.response.scale / self.columns.scale
-
-    @cached_property
-    def numeric(self) -> bool:
-        """Whether every term has its numeric methods."""
-        return self.terms.numeric and self.loss.numeric
-
-    @cached_property
+    @property
     def quadratic(self) -> bool:
         return type(self.loss) is Squared
+
+    @property
+    def numeric(self) -> bool:
+        """Whether every term has its numeric methods."""
+        return self.terms.numeric and (self.quadratic or self.loss.numeric)
 
     @cached_property
     def blur(self) -> float:
         """The relative error that centring uncovers: a column far from zero has lost digits of its spread."""
+        columns = self.columns
         return min(
-            EPS
-            * float((np.abs(self.columns.centre) / self.columns.scale)[~self.columns.dead].max(initial=0)),
-            1e-9,
+            EPS * float((np.abs(columns.centre) / columns.scale).max(initial=0, where=~columns.dead)), 1e-9
         )
 
-    @cached_property
-    def null_intercept(self) -> float:
-        """The x0 of the model with no columns."""
-        return self.loss.best_constant(self.y, self.w) if self.intercept else 0.0
-
-    @cached_property
-    def null_objective(self) -> float:
-        return float(self.w @ self.loss.value(np.full_like(self.y, self.null_intercept), self.y))
-
-    @cached_property
+    @property
     def least_objective(self) -> float:
         """The loss of a perfect fit."""
         return 0.0 if self.quadratic else -float(self.w @ self.loss.conjugate(np.zeros_like(self.y), self.y))
-
-    @cached_property
-    def null_pull(self) -> Vector:
-        """Minus the loss's gradient in x at the model with no columns."""
-        slope = self.loss.derivative(np.full_like(self.y, self.null_intercept), self.y)
-        return self.design.transposed(-self.w * slope)
 
     def size(self, objective: Any) -> Any:
         """What a gap is relative to. The last floor serves a y that the null model fits exactly."""
@@ -146,7 +132,7 @@ class Scaled:
         """For squared loss, p + 1 rows with the same Gram matrix, if that is well enough conditioned."""
         p = self.design.shape[1]
         gram = np.zeros((p + 1, p + 1))
-        gram[:p, :p] = self.design.gram(self.w)
+        gram[:p, :p] = self.design.gram(self.w, np.zeros(p))
         gram[:p, p], gram[p, p] = self.null_pull, 2 * self.null_objective
         dead = np.flatnonzero(self.columns.dead)
         gram[dead, dead] = 1
@@ -188,6 +174,16 @@ class Scaled:
         order, chosen = np.argsort(-np.abs(b)), np.zeros(count)
         chosen[part[order]] = b[order]
         b[:] = chosen[part]
+
+
+def _null_model(loss: Loss, y: Vector, w: Vector, intercept: bool) -> tuple[float, float, Vector]:
+    """The intercept, the mean loss and the slopes of the model with no columns."""
+    if type(loss) is Squared:  # y is centred already
+        return 0.0, 0.5 * float((w * y) @ y), -y
+    if not loss.numeric:
+        return 0.0, np.nan, np.zeros_like(y)
+    eta = np.full_like(y, loss.best_constant(y, w) if intercept else 0.0)
+    return float(eta[0]), float(w @ loss.value(eta, y)), loss.derivative(eta, y)
 
 
 def _standard_deviations(problem: Problem, columns: Conditioned) -> Vector:

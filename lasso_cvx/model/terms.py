@@ -56,7 +56,7 @@ class Rows:
         """The largest size of each row's multiplier."""
         return np.where(self.hard, np.inf, lam * np.where(self.hard, 0, self.cost))
 
-    def slope(self, values: Vector, multiplier: Vector, lam: Any, rho: float) -> tuple[Vector, Mask]:
+    def slope(self, values: Vector, multiplier: Vector, lam: Any, rho: Any) -> tuple[Vector, Mask]:
         """The multiplier that the augmented Lagrangian gives each row, and where it moves with the row."""
         limit = self.limits(lam)
         up, down = multiplier + rho * (values - self.upper), multiplier + rho * (values - self.lower)

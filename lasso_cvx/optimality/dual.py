@@ -11,11 +11,12 @@ nu at all, so nothing here trusts the solver that proposed them.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lasso_cvx.model.arrays import EPS, Indices, Vector
+from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector
 from lasso_cvx.model.curves import Norms
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.terms import Terms, soft
@@ -42,7 +43,7 @@ class Dual(NamedTuple):
             self.u[rows],
             None if self.nu is None else self.nu[rows],
             self.gradient[rows],
-            self.pull[rows][:, columns],
+            self.pull[:, columns][rows],
             noise if noise.shape[1] == 1 else noise[:, columns],
         )
 
@@ -52,7 +53,7 @@ def dual_point(scaled: Scaled, points: Points, eta: Vector, *, repair: bool = Tr
     u = scaled.loss.derivative(eta, scaled.y) if points.u is None else points.u
     if repair:
         u = _balanced(scaled, u)
-    gradient = scaled.design.transposed(u * -scaled.w)
+    gradient = scaled.design.transposed(u * -scaled.w, balanced=repair)
     noise = ROUNDING * np.sqrt((u * u) @ scaled.w)[:, None]
     rows = scaled.terms.rows
     if rows is None:
@@ -106,6 +107,18 @@ def pressure(terms: Terms, pull: Vector, lam: Vector) -> Vector:
                 excess = 1e10 * np.abs(curve.prox(rest, strength, 1.0).point)
             np.copyto(row, excess, where=curve.covered)
     return size
+
+
+def objections(terms: Terms, dual: Dual, lam: Vector, inside: Indices) -> tuple[Mask, Indices]:
+    """Which points some column not `inside` should leave zero at, and which columns those are."""
+    suspects = np.maximum(dual.pull.max(0), -dual.pull.min(0)) > lam.min() * terms.kink
+    suspects[inside] = False
+    columns = np.flatnonzero(suspects)
+    if not len(columns):
+        return np.zeros(len(lam), bool), columns
+    own = dual.take(slice(None), columns)
+    objects = pressure(replace(terms, rows=None).take(columns), own.pull, lam) > own.noise
+    return objects.any(1), columns[objects.any(0)]
 
 
 def box_multipliers(terms: Terms, x: Vector, pull: Vector, lam: Vector) -> Vector:

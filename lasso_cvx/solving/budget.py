@@ -51,6 +51,8 @@ class BudgetSearch:
             self.trials = [t for t in self.trials[:-2] if t is over or t is under] + self.trials[-2:]
             if under is not None and under.lam == 0:
                 return under.point
+            if under is newest and under.lam <= FAINT * self.typical and self._loss(under) < 1e-19:
+                return under.point._replace(lam=np.zeros(1))  # separable classes: no more is to be gained
             if abs(newest.penalty - budget) <= 2e-14 * budget:
                 return newest.point
             lam = self._secant(budget)
@@ -103,6 +105,9 @@ class BudgetSearch:
         That is how a budget is met where the penalty jumps, as it does with quantile loss.
         """
         high, low = self._loss(under), self._loss(over)
+        width, faint = under.lam - over.lam, 1e-16 * self.working.scaled.size(low)
+        if width * (over.penalty - under.penalty) <= faint and width <= 1e-11 * max(self.typical, under.lam):
+            return _blend(over, under, budget)
         lam = (high - low) / (over.penalty - under.penalty)
         margin = 1e-9 * (under.lam - over.lam)
         if under.lam - over.lam < 1e-6 * under.lam or not over.lam - margin <= lam <= under.lam + margin:

@@ -6,13 +6,12 @@
 bounded amount of work, so that Python can see Ctrl-C.
 """
 
-from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 
 from lasso_cvx.model.arrays import EPS, Indices, Vector
+from lasso_cvx.model.compiled import compiled
 
 LINEAR, SHIFT, KINK, CENTRE, LOWER, UPPER = range(6)
 # A squared pivot this small, relative to the diagonal, may be the rounding error of a dependent column.
@@ -21,21 +20,13 @@ DEFINITE = 1e-14  # the same where a shift rules out dependence
 WORK = 5e8
 
 
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return numba.njit(**options)(function)
-
-
-@_compiled
+@compiled
 def _add(target: Vector, source: Vector, factor: float) -> None:
     for i in range(len(target)):
         target[i] += factor * source[i]
 
 
-@_compiled
+@compiled
 def _dot(a: Vector, b: Vector) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -43,7 +34,7 @@ def _dot(a: Vector, b: Vector) -> float:
     return total
 
 
-@_compiled
+@compiled
 def _gradient(G: Vector, terms: Vector, x: Vector, g: Vector) -> float:
     """Fill in the smooth part's gradient, and return the size of the sums, for judging rounding."""
     size = 0.0
@@ -56,7 +47,7 @@ def _gradient(G: Vector, terms: Vector, x: Vector, g: Vector) -> float:
     return size
 
 
-@_compiled
+@compiled
 def _forward(R: Vector, count: int, z: Vector) -> None:
     """z <- inverse(R') z."""
     for i in range(count):
@@ -64,7 +55,7 @@ def _forward(R: Vector, count: int, z: Vector) -> None:
         _add(z[i + 1 : count], R[i, i + 1 : count], -z[i])
 
 
-@_compiled
+@compiled
 def _append(
     G: Vector, shift: float, R: Vector, basis: Indices, count: int, j: int, z: Vector, force: bool
 ) -> int:
@@ -88,7 +79,7 @@ def _append(
     return 1 + weak
 
 
-@_compiled
+@compiled
 def _remove(R: Vector, basis: Indices, count: int, q: int, z: Vector) -> None:
     """Drop position q from the factor. The Givens rotations that restore its shape also turn z."""
     last = count - 1
@@ -106,7 +97,7 @@ def _remove(R: Vector, basis: Indices, count: int, q: int, z: Vector) -> None:
         z[i], z[i + 1] = cos * z[i] + sin * z[i + 1], cos * z[i + 1] - sin * z[i]
 
 
-@_compiled
+@compiled
 def _descend(
     terms: Vector,
     lam: float,
@@ -148,7 +139,7 @@ def _descend(
     return count
 
 
-@_compiled
+@compiled
 def pivot(
     G: Vector, terms: Vector, lams: Vector, linears: Vector, noise: float, blur: float, x: Vector, out: Vector,
     R: Vector, basis: Indices, side: Vector, state: Indices,
@@ -163,9 +154,10 @@ def pivot(
     dependent column.
     """
     k, count = len(x), state[0]
-    g, z, excess = np.empty(k), np.empty(k), np.empty(k)
+    g, z, excess, roots, wanting = np.empty(k), np.empty(k), np.empty(k), np.empty(k), np.empty(k, np.intp)
     work = 0.0
     for j in range(k):
+        roots[j] = np.sqrt(abs(G[j, j]) + terms[SHIFT, j]) + 1e-100
         offset = x[j] - terms[CENTRE, j]
         if offset != 0 and side[j] != 0:
             side[j] = np.sign(offset)
@@ -173,53 +165,70 @@ def pivot(
             work += count * count
             if _append(G, terms[SHIFT, j], R, basis, count, j, z, count < 0):
                 side[j], count = np.sign(offset), count + 1
-    _gradient(G, terms, x, g)
-    work, polished = 0.0, 0
+    size = _gradient(G, terms, x, g)
+    near, nearby = np.empty(k, np.intp), 0
+    work, polished, quick = 0.0, 0, False
     while state[1] < len(lams) and work < WORK:
         lam, before = lams[state[1]], count
-        if len(linears) and state[2] == 0:
-            for j in range(k):
+        if state[2] == 0:
+            for j in range(k if len(linears) else 0):
                 g[j] += linears[state[1], j] - terms[LINEAR, j]
                 terms[LINEAR, j] = linears[state[1], j]
+            # Until the support settles, only the columns that may change it have their gradients updated.
+            nearby, waiting = 0, 0
+            for j in range(k if count > 30 else 0):
+                if side[j] != 0 or abs(g[j]) >= 0.95 * lam * terms[KINK, j]:
+                    near[nearby], nearby, waiting = j, nearby + 1, waiting + (side[j] == 0)
+            quick = 0 < waiting < count // 3
         count = _descend(terms, lam, x, g, R, basis, side, count, z)
-        size = _gradient(G, terms, x, g)
         work += k * (count + 1.0) + (before - count) * before * before
         state[2] += 1
 
-        rough = False
-        for j in range(k):
-            weight, root = lam * terms[KINK, j], np.sqrt(abs(G[j, j]) + terms[SHIFT, j])
-            tolerance = noise + 2 * EPS * (root * size + abs(terms[LINEAR, j]) + weight)
-            excess[j] = 0.0
-            if side[j] != 0:
-                rough = rough or abs(g[j] + weight * side[j]) > 2 * tolerance
-                continue
-            rise = -g[j] - (weight if x[j] >= terms[CENTRE, j] else -weight)
-            fall = g[j] - (weight if x[j] <= terms[CENTRE, j] else -weight)
-            if rise > tolerance and x[j] < terms[UPPER, j]:
-                excess[j] = rise / (root + 1e-100)
-            elif fall > tolerance and x[j] > terms[LOWER, j]:
-                excess[j] = -fall / (root + 1e-100)
+        entered, rough = 0, False
+        while True:
+            for i in range(nearby if quick else 0):
+                j = near[i]
+                g[j] = -lam * terms[KINK, j] * side[j]
+                if side[j] == 0:
+                    g[j] = terms[LINEAR, j] + terms[SHIFT, j] * x[j] + _dot(x, G[j])
+            if not quick:
+                size = _gradient(G, terms, x, g)
+            violators = 0
+            for i in range(nearby if quick else k):
+                j = near[i] if quick else i
+                weight, root = lam * terms[KINK, j], roots[j]
+                tolerance = noise + 2 * EPS * (root * size + abs(terms[LINEAR, j]) + weight)
+                if side[j] != 0:
+                    rough = rough or abs(g[j] + weight * side[j]) > 2 * tolerance
+                    continue
+                rise = -g[j] - (weight if x[j] >= terms[CENTRE, j] else -weight)
+                fall = g[j] - (weight if x[j] <= terms[CENTRE, j] else -weight)
+                if (rise > tolerance and x[j] < terms[UPPER, j]) or (
+                    fall > tolerance and x[j] > terms[LOWER, j]
+                ):
+                    wanting[violators], excess[violators] = j, (rise if rise > fall else -fall) / root
+                    violators += 1
 
-        # Several columns enter at once. Some may leave again without moving, but never all of them.
-        entered = 0
-        while entered < 2 + count // 6 and state[2] < 50 + 10 * k:
-            best, most = 0, 0.0
-            for j in range(k):
-                if abs(excess[j]) > most:
-                    best, most = j, abs(excess[j])
-            if most == 0:
+            # Several columns enter at once. Some may leave again without moving, but never all of them.
+            while entered < min(violators, 2 + count // 6) and state[2] < 50 + 10 * k:
+                best = 0
+                for i in range(violators):
+                    best = i if abs(excess[i]) > abs(excess[best]) else best
+                j, most = wanting[best], excess[best]
+                if most == 0:
+                    break
+                firm = entered == 0 and not quick and (abs(most) - 4 * EPS * size) * roots[j] > blur
+                joined = _append(G, terms[SHIFT, j], R, basis, count, j, z, firm)
+                work, excess[best] = work + count * count, 0.0
+                if joined:
+                    side[j] = np.sign(x[j] - terms[CENTRE, j] if x[j] != terms[CENTRE, j] else most)
+                    count, entered = count + 1, entered + 1
+                if joined == 2 or (not joined and (entered > 0 or quick)):
+                    break
+            if entered > 0 or not quick:
                 break
-            firm = (most - 4 * EPS * size) * np.sqrt(abs(G[best, best]) + terms[SHIFT, best]) > blur
-            joined = _append(G, terms[SHIFT, best], R, basis, count, best, z, firm and entered == 0)
-            work += count * count
-            if joined:
-                offset = x[best] - terms[CENTRE, best]
-                side[best] = np.sign(offset if offset != 0 else excess[best])
-                count, entered = count + 1, entered + 1
-            if joined == 2 or (entered > 0 and not joined):
-                break
-            excess[best] = 0.0
+            quick = False
+
         if entered == 0 and rough and polished < 3:
             polished += 1
         elif entered == 0:
@@ -229,7 +238,7 @@ def pivot(
     state[0] = count
 
 
-@_compiled
+@compiled
 def _coordinate(terms: Vector, lam: float, j: int, x: float, g: float, curvature: float) -> float:
     """The best value of x_j with all others held."""
     target, threshold = x - g / curvature, lam * terms[KINK, j] / curvature
@@ -237,7 +246,7 @@ def _coordinate(terms: Vector, lam: float, j: int, x: float, g: float, curvature
     return min(max(best, terms[LOWER, j]), terms[UPPER, j])
 
 
-@_compiled
+@compiled
 def sweep(G: Vector, terms: Vector, lam: float, x: Vector, sweeps: int) -> None:
     """Coordinate descent on the Gram matrix, until a sweep hardly changes the support."""
     g = np.empty(len(x))
@@ -256,7 +265,7 @@ def sweep(G: Vector, terms: Vector, lam: float, x: Vector, sweeps: int) -> None:
             break
 
 
-@_compiled
+@compiled
 def sweep_sparse(
     starts: Any, rows: Any, values: Vector, means: Vector, diagonal: Vector, terms: Vector, lam: float,
     x: Vector, fit: Vector, tolerance: float, sweeps: int,

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from lasso_cvx.errors import InputError
+from lasso_cvx.errors import InputError, SolveError
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.terms import Terms
 from lasso_cvx.optimality.dual import dual_point
@@ -12,12 +14,13 @@ from lasso_cvx.optimality.evidence import weigh
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.active_set import kernel_terms
 from lasso_cvx.solving.backends import ACTIVE_SET
-from lasso_cvx.solving.routes import GOOD_ENOUGH, Answer, answers, exact_point, route
+from lasso_cvx.solving.routes import Answer, answers, exact_point, route
 from lasso_cvx.solving.working_set import WorkingSet
 
 _TIE = 1e-11  # events this close together, relative to lam, share a knot
 
 
+@np.errstate(all="ignore")
 def knots(scaled: Scaled, solver: str | None, tol: float) -> list[Answer]:
     """A certified answer at each lam where the support changes, from lam_max down to 0."""
     terms = scaled.terms
@@ -28,21 +31,26 @@ def knots(scaled: Scaled, solver: str | None, tol: float) -> list[Answer]:
             "Pass a count or values for lams."
         )
     points, solvers = _follow(scaled), route(scaled, False, solver, True)
+    halfway = points.take(slice(1, None)).between(points.take(slice(None, -1)), 0.5)
+    if points.lam[-1] != 0 or not all(answer.error <= tol for answer in _judged(scaled, halfway)):
+        raise SolveError(
+            "the path between two knots could not be certified. Pass a count or values for lams."
+        )
     if solvers[0] != ACTIVE_SET:
         return answers(scaled, points.lam, False, solvers, tol)
-    found, step = [], max(1, 2_000_000 // max(scaled.design.shape))
+    return [
+        answer if answer.error <= 1e-11 else answers(scaled, np.array([lam]), False, solvers, tol, (x, x0))[0]
+        for answer, x, x0, lam in zip(_judged(scaled, points), points.x, points.x0, points.lam)
+    ]
+
+
+def _judged(scaled: Scaled, points: Points) -> Iterator[Answer]:
+    step = max(1, 2_000_000 // max(scaled.design.shape))
     for first in range(0, len(points.lam), step):
         block = points.take(slice(first, first + step))
         eta = scaled.design.times(block.x) + block.x0[:, None]
-        evidence = weigh(scaled, terms, slice(None), block, eta, dual_point(scaled, block, eta), None)
-        for row, error in enumerate(evidence.errors):
-            answer = Answer(evidence, row, ACTIVE_SET, block)
-            if error > 0.1 * GOOD_ENOUGH:
-                answer = answers(
-                    scaled, block.lam[[row]], False, solvers, tol, (block.x[row], block.x0[row])
-                )[0]
-            found.append(answer)
-    return found
+        evidence = weigh(scaled, scaled.terms, slice(None), block, eta, dual_point(scaled, block, eta), None)
+        yield from (Answer(evidence, row, ACTIVE_SET, block) for row in range(len(block.lam)))
 
 
 def _follow(scaled: Scaled) -> Points:
@@ -59,7 +67,7 @@ def _follow(scaled: Scaled) -> Points:
     lams, path = [lam], [x]
     while lam > 0 and len(lams) < 100 * (min(n, p) + 10):
         edge = lam * kink * (1 - _TIE) - 1e-15
-        rising, falling = can_rise & ((pull >= edge) | (x != 0)), can_fall & ((-pull >= edge) | (x != 0))
+        rising, falling = (can_rise & (pull >= edge)) | (x != 0), (can_fall & (-pull >= edge)) | (x != 0)
         outside = rising | falling
         outside[working.columns] = False
         if outside.any():
@@ -77,16 +85,13 @@ def _follow(scaled: Scaled) -> Points:
             turn = scaled.design.transposed(scaled.w * working.design.times(moves))
 
         # As lam falls by h, x gains h * direction and the pull loses h * turn.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            leaves = np.where(
-                (x * direction < 0) & ((kink > 0) | ~(can_rise & can_fall)), -x / direction, np.inf
-            )
-            above = np.where(can_rise & ~rising & (kink > turn), (lam * kink - pull) / (kink - turn), np.inf)
-            below = np.where(
-                can_fall & ~falling & (kink > -turn), (lam * kink + pull) / (kink + turn), np.inf
-            )
-        h = float(min(leaves.min(), np.minimum(above, below)[x == 0].min(initial=np.inf)))
-        h = lam if h > lam * (1 - 1e-9) else h
+        leaves = np.where((x * direction < 0) & ((kink > 0) | ~(can_rise & can_fall)), -x / direction, np.inf)
+        above = np.where(can_rise & ~rising & (kink > turn), (lam * kink - pull) / (kink - turn), np.inf)
+        below = np.where(can_fall & ~falling & (kink > -turn), (lam * kink + pull) / (kink + turn), np.inf)
+        enters = np.where(x == 0, np.minimum(above, below), np.inf)
+        enters[(lam - enters) * kink < 1e-11] = np.inf  # at a perfect fit, all columns would tie
+        h = float(min(leaves.min(), enters.min()))
+        h = lam if h > lam * (1 - _TIE) else h
         x, pull = np.where(leaves <= h + _TIE * lam, 0, x + h * direction), pull - h * turn
         lam -= h
         lams.append(lam)

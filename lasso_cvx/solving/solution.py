@@ -169,10 +169,7 @@ class Solution(Summary):
 
 def fingerprint(scaled: Scaled) -> Vector:
     """A few sums over the data, by which a later change to it is noticed."""
-    rows = np.arange(1.0, len(scaled.y) + 1)
-    response = scaled.response
-    columns = np.abs(scaled.null_pull).sum() + 1 if scaled.loss.numeric else 1.0
-    spread = np.log(scaled.columns.scale).sum()
-    return np.array(
-        [np.abs(scaled.y) @ rows, scaled.w @ rows, response.scale, response.shift, columns, spread]
-    )
+    columns, pull, response = scaled.columns, scaled.null_pull, scaled.response
+    centre = columns.centre / columns.scale
+    sums = centre @ centre, pull @ pull, scaled.y @ scaled.y, abs(response.shift) / response.scale
+    return np.array([columns.scale.sum(), response.scale, *(1 + value for value in sums)])

@@ -40,9 +40,10 @@ class Curvature:
         if not design.sparse and np.count_nonzero(weights) < len(weights) / 2:
             rows = np.flatnonzero(weights)
             design, weights = Design(design.dense(rows)), weights[rows]
-        gram = design.gram(weights) if len(weights) else np.zeros((design.shape[1],) * 2)
-        if self.intercept:
-            gram -= np.outer(self.total * self.means, self.means)
+        means = self.total * self.means if self.intercept else None
+        gram = design.gram(weights, means) if len(weights) else np.zeros((design.shape[1],) * 2)
+        if means is not None:
+            gram -= means[:, None] * self.means
         return gram
 
     @cached_property
@@ -173,7 +174,8 @@ def _roots(envelope: Envelope, local: Proximal) -> list[tuple[float, sp.csr_arra
     if envelope.rows is not None:
         moving = np.flatnonzero(local.diagonal)
         rows = envelope.rows.matrix if len(moving) == len(local.diagonal) else envelope.rows.matrix[moving]
-        return [(1.0, rows * np.sqrt(local.diagonal[moving[0]]))] if len(moving) else []
+        entries = rows.data * np.repeat(np.sqrt(local.diagonal[moving]), np.diff(rows.indptr))
+        return [(1.0, sp.csr_array((entries, rows.indices, rows.indptr), rows.shape))] if len(moving) else []
     if local.factor is None or envelope.members is None:
         return []
     members = envelope.members

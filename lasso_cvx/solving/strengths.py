@@ -8,7 +8,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from lasso_cvx.errors import InputError, SolveError
+from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.curves import Entrywise, Norms, Power
 from lasso_cvx.model.feasibility import feasible_point
@@ -20,7 +20,7 @@ from lasso_cvx.model.terms import Rows, Terms
 from lasso_cvx.optimality.dual import pressure
 from lasso_cvx.solving import backends, custom
 from lasso_cvx.solving.budget import FAINT, typical_lam
-from lasso_cvx.solving.routes import exact_point
+from lasso_cvx.solving.routes import answers, exact_point
 
 
 def prepare(problem: Problem) -> Scaled:
@@ -151,8 +151,19 @@ def _steepest_descent(scaled: Scaled, x: Vector, eta: Vector, pull: Vector) -> f
         problem = cp.Problem(cp.Maximize(fall), [local.expression(d) <= 1, *local.constraints(d)])
     for solver in ["SCIPY"] * (curve is None) + ["CLARABEL"]:  # the simplex method is exact
         if backends.run(problem, solver, {}).solved:
-            return max(float(problem.value), 0.0) * weight * (1 + (1e-12 if solver == "SCIPY" else 1e-7))
-    raise SolveError("lam_max could not be computed for these terms. Pass lams of your own.")
+            return max(float(problem.value), 0.0) * weight * (1 + (1e-10 if solver == "SCIPY" else 1e-7))
+    return _first_multiplier(scaled, weight)
+
+
+def _first_multiplier(scaled: Scaled, lam: float) -> float:
+    """The multiplier of a budget that tends to zero, extrapolated from two small ones."""
+    for _ in range(4):
+        budgets = 1e-6 * scaled.size(scaled.null_objective) / lam * np.array([1.0, 2.0])
+        near, far = (a.point().lam[0] for a in answers(scaled, budgets, True, [backends.ACTIVE_SET], np.inf))
+        if near <= 10 * lam:
+            break
+        lam = near
+    return float(max(2 * near - far, near) * (1 + 1e-7))
 
 
 def lam_grid(scaled: Scaled, count: int, ratio: float | None = None) -> Vector:

@@ -9,7 +9,7 @@ import numpy as np
 from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.feasibility import feasible_point
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.optimality.dual import Dual, dual_point, pressure
+from lasso_cvx.optimality.dual import Dual, dual_point, objections, pressure
 from lasso_cvx.optimality.evidence import Evidence, weigh
 from lasso_cvx.optimality.existence import require_minimum
 from lasso_cvx.optimality.points import Points
@@ -18,7 +18,9 @@ from lasso_cvx.solving.proposals import Proposer
 from lasso_cvx.solving.working_set import WorkingSet
 
 FEW = 40  # so few columns are all taken at once
-BLOCK = 10  # points that one matrix product checks together
+SHARE = 0.5
+SPARE = 8
+BLOCKS = (30, 20, 14, 10, 7)  # how many points one matrix product may check together
 
 
 class Traced(NamedTuple):
@@ -46,62 +48,62 @@ class Trace:
     @np.errstate(all="ignore")  # a failing attempt may overflow; its certificate then fails
     def run(self, strengths: Vector, start: tuple[Vector, float] | None = None) -> list[Traced]:
         """`start` is a scaled x and x0 near the first answer."""
-        working, n = self.working, len(self.scaled.y)
-        if not len(working.columns):
-            self._begin(strengths, start)
+        working, (n, p) = self.working, self.scaled.design.shape
+        self._begin(strengths, start)
         found: dict[int, Traced] = {}
         pending, inexact = list(range(len(strengths))), []
         while pending or inexact:
-            polish = bool(inexact)
-            most = (
-                1 if self.proposer else max(1, min(len(pending) if working.whole else BLOCK, 2_000_000 // n))
-            )
-            block = [inexact.pop(0)] if polish else pending[:most]
-            pending = pending if polish else pending[most:]
-            if not polish:
-                self._anticipate(strengths[block])
-            elif found[block[0]].points.x.shape[1] == len(working.columns):
-                working.last = found[block[0]].points.take([found[block[0]].row])
-            while block:
-                block = self._attempt(strengths, block, polish, found, inexact)
+            if inexact:
+                block = [inexact.pop(0)]
+                if found[block[0]].points.x.shape[1] == len(working.columns):
+                    working.last = found[block[0]].points.take([found[block[0]].row])
+                while self._attempt(strengths, block, found, None):
+                    pass
+            else:
+                most = 1 if self.proposer else max(1, 2_000_000 // max(n, p // 8))
+                most = most if working.whole else self._anticipate(strengths[pending[: min(most, BLOCKS[0])]])
+                block = pending[:most]
+                pending = self._attempt(strengths, block, found, inexact) + pending[most:]
         return [found[k] for k in range(len(strengths))]
 
     def _attempt(
-        self, strengths: Vector, block: list[int], polish: bool, found: dict[int, Traced], inexact: list[int]
+        self, strengths: Vector, block: list[int], found: dict[int, Traced], inexact: list[int] | None
     ) -> list[int]:
-        """Solve a block and record the points that no outside column objects to. Return the others."""
-        scaled, working, values = self.scaled, self.working, strengths[block]
+        """Solve a block and record the points that no outside column objects to. Return the others.
+
+        Those that fall short of machine precision join `inexact`. With None for that, they are polished.
+        """
+        scaled, working, values, polish = self.scaled, self.working, strengths[block], inexact is None
         points = self._solve(values, polish)
-        eta = working.design.times(points.x) + points.x0[:, None]
-        if not scaled.quadratic and (points.lam[-1] == 0 or not scaled.terms.penalised.all()):
-            require_minimum(scaled, eta[-1], self.budget or points.lam[-1] > 0)
+        eta = working.design.times(points.x)
+        if not scaled.quadratic:
+            eta += points.x0[:, None]
+            if points.lam[-1] == 0 or not scaled.terms.penalised.all():
+                require_minimum(scaled, eta[-1], self.budget or points.lam[-1] > 0)
         dual = dual_point(scaled, points, eta)
-        passed = np.ones(len(block), bool)
+        failed, objecting = [], np.empty(0, np.intp)
         if not working.whole:
-            excess = pressure(scaled.terms, dual.pull, points.lam)
-            excess[:, working.columns] = -np.inf
-            plain = dual.noise.shape[1] == 1
-            passed = ~(excess.max(1) > dual.noise[:, 0] if plain else (excess > dual.noise).any(1))
-        if passed.any():
-            rows = slice(None) if passed.all() else np.flatnonzero(passed)
-            kept, budgets = points.take(rows), values[rows] if self.budget else None
-            own = dual.take(rows, working.selector)
-            evidence = weigh(scaled, working.terms, working.selector, kept, eta[rows], own, budgets)
-            for row, (k, exact) in enumerate(zip(np.array(block)[rows].tolist(), evidence.exact().tolist())):
+            rows, objecting = objections(scaled.terms, dual, points.lam, working.columns)
+            failed = np.flatnonzero(rows).tolist()
+            if not polish:
+                self._remember(points, dual, failed[0] if failed else len(block))
+        if len(failed) < len(block):
+            kept = [row for row in range(len(block)) if row not in failed] if failed else slice(None)
+            passed, own = points.take(kept), dual.take(kept, working.selector)
+            budgets = values[kept] if self.budget else None
+            evidence = weigh(scaled, working.terms, working.selector, passed, eta[kept], own, budgets)
+            places = [block[row] for row in kept] if isinstance(kept, list) else block
+            for row, (k, exact) in enumerate(zip(places, evidence.exact().tolist())):
                 if not polish or exact or evidence.errors[row] < found[k].evidence.errors[found[k].row]:
-                    found[k] = Traced(evidence, row, kept)
-                if not (exact or polish or scaled.gram_error):
+                    found[k] = Traced(evidence, row, passed)
+                if not (exact or inexact is None or scaled.gram_error):
                     inexact.append(k)
-        if not (working.whole or polish):
-            self._remember(points, dual)
-        if passed.all():
-            return []
-        if polish and points.lam[0] == 0:
-            working.add()
-        else:
-            worst = excess[~passed]
-            self._grow(worst.max(0), np.count_nonzero((worst > dual.noise[~passed]).any(0)))
-        return [k for k, ok in zip(block, passed) if not ok]
+        if failed:
+            excess = pressure(scaled.terms, dual.pull[failed[-1:]], points.lam[failed[-1:]])[0]
+            if len(failed) > 1:  # a point that is not the last may have had objections of its own
+                excess[objecting] = np.maximum(excess[objecting], 1e-300)
+            self._grow(excess, len(objecting))
+        return [block[row] for row in failed]
 
     def _solve(self, strengths: Vector, polish: bool) -> Points:
         working = self.working
@@ -133,44 +135,54 @@ class Trace:
             excess = pressure(terms, scaled.null_pull[None], lam)[0]
             excess[needed] = np.inf
             count = np.clip(np.count_nonzero(excess > 0), 8, self._stride)
-            working.add(_largest(excess, count + np.count_nonzero(needed)))
+            working.add(_largest(np.maximum(excess, -1e300), count + np.count_nonzero(needed)))
         if start is not None:
             working.last = Points.one(start[0][working.columns], start[1], np.inf)
 
     def _grow(self, excess: Vector, violators: int) -> None:
         """Add the worst columns: enough to double the support, so that the rounds are few."""
         working = self.working
+        excess[working.columns] = -np.inf
         support, size = np.count_nonzero(working.last.x), len(working.columns)
         most = max(self._stride, size // 4, support * (8 if support == size > len(self.scaled.y) else 1))
         spare = 4 + violators // 4  # columns on the brink, which the new ones are likely to push over
         working.add(_largest(excess, min(violators + spare, most, len(excess) - size)))
 
-    def _remember(self, points: Points, dual: Dual) -> None:
-        if len(points.lam) > 1 or not self._recent or self._recent[-1][0] != points.lam[0]:
-            self._recent += [(float(lam), pull) for lam, pull in zip(points.lam[-2:], dual.pull[-2:])]
-        else:
-            self._recent[-1] = (float(points.lam[0]), dual.pull[0])
+    def _remember(self, points: Points, dual: Dual, count: int) -> None:
+        """Keep the last two of the first `count` points."""
+        self._recent += [(float(points.lam[k]), dual.pull[k]) for k in range(max(count - 2, 0), count)]
         del self._recent[:-2]
 
-    def _anticipate(self, strengths: Vector) -> None:
-        """Add the columns that will enter within this block if the pulls keep their trend."""
+    def _anticipate(self, strengths: Vector) -> int:
+        """Add the columns that will enter if the pulls keep their trend. Return how many points they serve.
+
+        Long blocks share a pass over X, but a long forecast adds columns that never enter.
+        """
         working = self.working
-        if working.whole or self.budget or len(self._recent) < 2:
-            return
+        if (
+            self.budget
+            or len(self._recent) < 2
+            or not self._recent[0][0] > self._recent[1][0] > strengths[-1]
+        ):
+            return min(len(strengths), BLOCKS[-1])
         (earlier, old), (latest, pull) = self._recent
-        if not earlier > latest > strengths[-1]:
-            return
-        end = max(strengths[-1] * (0.8 if self.proposer else 1), 0.3 * latest)
-        ahead = pull + (pull - old) * ((latest - end) / (earlier - latest))
-        excess = pressure(self.scaled.terms, ahead[None], np.array([end - 0.15 * (latest - end)]))[0]
-        excess[working.columns] = -np.inf
-        count = min(np.count_nonzero(excess > 0), max(64, 2 * np.count_nonzero(working.last.x)))
+        trend = (pull - old) / (earlier - latest)
+        for length in dict.fromkeys(min(length, len(strengths)) for length in BLOCKS):
+            end = max(strengths[length - 1] * (0.7 if self.proposer else 1), 0.2 * latest)
+            excess = pressure(self.scaled.terms, (pull + (latest - end) * trend)[None], np.array([end]))[0]
+            excess[working.columns] = -np.inf
+            count = np.count_nonzero(excess > 0)
+            if count <= self._stride * SHARE:
+                break
         if count > (len(working.columns) // 2 if self.proposer else 0):
-            working.add(_largest(excess, count))
+            working.add(
+                _largest(excess, min(count + SPARE, max(self._stride, 2 * np.count_nonzero(working.last.x))))
+            )
+        return length
 
 
 def _largest(excess: Vector, count: int) -> Indices:
     """The columns with the largest excess, in their own order. Those already taken have -inf."""
     count = min(count, len(excess))
     chosen = np.argpartition(excess, len(excess) - count)[len(excess) - count :]
-    return np.sort(chosen[excess[chosen] > -np.inf] if excess.max() > -np.inf else chosen)
+    return np.sort(chosen[excess[chosen] > -np.inf])

@@ -18,7 +18,7 @@ from lasso_cvx.solving.newton import Newton
 from lasso_cvx.solving.steps import SPARSE_COLUMNS
 
 CHORD = 10  # lams that share a Hessian
-DUST = 3e-14  # a scaled coefficient this small is the rounding error of a tie, such as lam = lam_max
+DUST = 2e-13  # a scaled coefficient this small is the rounding error of a tie, such as lam = lam_max
 
 
 class WorkingSet:
@@ -90,7 +90,7 @@ class WorkingSet:
         design, w, size = self.design, self.scaled.w, len(self.columns)
         require_dense(size)
         if self._active is None:
-            self._active = ActiveSet(design.gram(w), self.scaled.blur)
+            self._active = ActiveSet(design.gram(w, np.zeros(size)), self.scaled.blur)
         elif self._active.size < size:
             self._active.extend(design.cross(self._active.size, w), self.scaled.design.shape[1])
         return self._active
