@@ -1,13 +1,14 @@
 """Five-fold cross-validation against scikit-learn's LassoCV and LassoLarsCV, on the same folds.
 
 Each contender runs at its defaults and refits on all the rows. LassoCV gets our default grid; LassoLarsCV
-scores the knots of its own paths. Name shapes as arguments to run only those.
+scores the knots of its own paths. LassoCV can take minutes, so it is stopped once it has lost to LassoLarsCV
+and had five seconds. Name shapes as arguments to run only those.
 """
 
+import signal
 import sys
 import warnings
 
-import numpy as np
 from sklearn.linear_model import LassoCV, LassoLarsCV
 from sklearn.model_selection import KFold
 
@@ -15,15 +16,25 @@ import lasso_cvx as lc
 from benchmarks.common import SHAPES, best_time, geometric_mean, make, print_table
 
 
+def give_up(*_: object) -> None:
+    raise TimeoutError
+
+
 def row(shape: str) -> list[object]:
     X, y = make(shape)
     folds = KFold(5)
     ours, choice = best_time(lambda: lc.select(lc.lasso(X, y), "cv", cv=folds, progress=False))
-    descent, peer = best_time(lambda: LassoCV(alphas=choice.grid, cv=folds).fit(X, y))
     lars, _ = best_time(lambda: LassoLarsCV(cv=folds).fit(X, y))
-    difference = float(np.abs(peer.mse_path_.mean(1) / choice.scores - 1).max())
-    times = [1e3 * ours, 1e3 * descent, 1e3 * lars]
-    return [shape, len(choice.grid), *times, min(descent, lars) / ours, difference]
+    patience = max(lars, 5.0)
+    signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, patience)
+    try:
+        descent, _ = best_time(lambda: LassoCV(alphas=choice.grid, cv=folds).fit(X, y))
+        shown: object = 1e3 * descent
+    except TimeoutError:
+        descent, shown = patience, f"over {1e3 * patience:.0f}"
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return [shape, len(choice.grid), 1e3 * ours, shown, 1e3 * lars, min(descent, lars) / ours]
 
 
 def main() -> None:
@@ -31,7 +42,7 @@ def main() -> None:
     lc.select(lc.lasso(*make((60, 200))), progress=False)  # loads the compiled solver
     rows = [row(shape) for shape in sys.argv[1:] or SHAPES]
     header = ["shape", "lams", "lc.select (ms)", "LassoCV (ms)", "LassoLarsCV (ms)", "speed-up"]
-    print_table([*header, "LassoCV's largest relative error in a score"], rows)
+    print_table(header, rows)
     print(f"Geometric mean speed-up over the faster peer: {geometric_mean(row[5] for row in rows):.2f}")
 
 

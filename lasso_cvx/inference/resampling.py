@@ -94,7 +94,8 @@ class _Residuals:
         if _counts_rows(problem) and weights is not None:
             if weights.sum() * problem.shape[1] > MAX_REPEATED:
                 return "the whole-number weights stand for too many rows to give each a residual"
-            rows, residuals = (np.repeat(v, weights[rows].astype(np.intp)) for v in (rows, residuals))
+            copies = weights[rows].astype(np.intp)
+            rows, residuals = rows.repeat(copies), residuals.repeat(copies)
             problem, spread = problem.take(rows).replace(sample_weight=None), np.ones(len(rows))
         elif weights is not None:
             problem = problem.take(rows)
@@ -147,8 +148,9 @@ class _Refit:
 
 def _draw(sampler: Any, refit: _Refit, rng: np.random.Generator) -> tuple[Vector, Vector]:
     for failures in range(ATTEMPTS):
+        problem, rows = sampler(rng)
         try:
-            fit = refit(*sampler(rng), rng)
+            fit = refit(problem, rows, rng)
         except InputError as error:
             reason = error
         else:

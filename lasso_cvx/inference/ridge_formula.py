@@ -1,5 +1,7 @@
 """The 1996 paper's covariance, which treats the solution as the ridge fit that it equals."""
 
+from typing import cast
+
 import numpy as np
 
 from lasso_cvx.errors import InputError
@@ -23,15 +25,14 @@ def ridge_covariance(fit: Solution | Selection, sigma: float | None = None) -> t
         raise InputError(
             'the ridge formula needs squared loss, with terms that have numeric methods. Use "bootstrap".'
         )
-    lam = fit.lam if np.isfinite(fit.lam) else 0.0  # inf is a budget of 0, where nothing penalised moves
-    local = face(scaled, fit.coef, lam, as_ridge=True)
+    local = face(scaled, fit.coef, fit.lam, as_ridge=True)
     require_size(len(local.columns))
     if sigma is not None:
         noise = as_number(sigma, "sigma", positive=True) ** 2
     elif (estimate := least_squares_noise(scaled)) is not None:
         noise = estimate
     else:
-        noise = np.square(np.array(select(fit.problem, "aic").sigma)).item()
+        noise = cast(float, select(fit.problem, "aic").sigma) ** 2
     if not len(local.columns):
         return local.columns, np.zeros((0, 0))
     gram, factor = scaled.design.take(local.columns).gram(scaled.w), scaled.factor[local.columns]

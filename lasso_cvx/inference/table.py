@@ -40,7 +40,10 @@ def standard_errors(
     if method not in ("bootstrap", "ridge"):
         raise InputError(f'the method is {method!r}. Pass "bootstrap" or "ridge".')
     if method == "bootstrap":
-        return bootstrap(fit, **options, **({} if sigma is None else {"sigma": sigma})).to_frame()
+        options |= (
+            {} if sigma is None else {"sigma": sigma}
+        )  # for a criterion that chooses the strength again
+        return bootstrap(fit, **options).to_frame()
     if unused := options.keys() - {"draws", "seed", "n_jobs", "progress"}:
         raise InputError(f'the ridge formula takes no {", ".join(sorted(unused))}. Use "bootstrap".')
     columns, covariance = ridge_covariance(solution, sigma)

@@ -99,7 +99,7 @@ def few_rows(scaled: Scaled, columns: Indices) -> Vector:
         M = np.vstack(
             [M, np.column_stack([design.dense(rows), small.y[rows]]) * np.sqrt(small.w[rows, None])]
         )
-        M = np.linalg.qr(M, mode="r") if len(M) > M.shape[1] else M
+        M = np.asarray(np.linalg.qr(M, mode="r")) if len(M) > M.shape[1] else M
     return M
 
 

@@ -13,8 +13,6 @@ from lasso_cvx.selection.freedom import MAX_FREE, degrees_of_freedom
 from lasso_cvx.selection.scores import Scores
 from lasso_cvx.solving.path import Path
 
-INFLATION = 1.4  # of the degrees of freedom in crowded data: GCV then has a pole short of saturation
-
 
 def mean_losses(path: Path) -> Vector:
     """The mean loss of each point on the rows that it was fitted to."""
@@ -43,7 +41,17 @@ class Gcv:
     def __call__(self, path: Path) -> Scores:
         crowded = is_crowded(self.scaled)
         df = degrees_of_freedom(self.scaled, path, as_ridge=not crowded)
-        return _gcv(self.scaled, path, df, INFLATION * df + self.scaled.intercept if crowded else df)
+        return _gcv(self.scaled, path, df, _inflated(self.scaled, df) if crowded else df)
+
+
+def _inflated(scaled: Scaled, df: Vector) -> Vector:
+    """More than the fit's df, which puts GCV's pole short of saturation.
+
+    A smooth penalty needs less: it picks no columns, so its GCV is steadier near interpolation.
+    """
+    terms = scaled.terms
+    picks = (terms.snaps & terms.penalised).any() or terms.couples or not terms.convex
+    return (1.4 if picks else 1.1) * df + scaled.intercept
 
 
 def _gcv(scaled: Scaled, path: Path, df: Vector, spent: Vector) -> Scores:
@@ -97,7 +105,7 @@ def least_squares_noise(scaled: Scaled) -> float | None:
 
 def _path_noise(scaled: Scaled, path: Path, df: Vector) -> float:
     """sigma² without least squares: RSS / (n - df) at the point that the inflated GCV picks."""
-    scores, n = _gcv(scaled, path, df, INFLATION * df + scaled.intercept).values, scaled.problem.sample_size
+    scores, n = _gcv(scaled, path, df, _inflated(scaled, df)).values, scaled.problem.sample_size
     k = int(scores.argmin())
     if np.isinf(scores[k]):
         raise InputError("every fit on this grid is saturated, so the noise cannot be estimated. Pass sigma.")

@@ -35,7 +35,7 @@ class Face(NamedTuple):
         """(G + D)⁻¹ @ right, with the inverse taken within the face."""
         matrix = gram + np.diag(self.diagonal + _JITTER) + (0 if self.coupling is None else self.coupling)
         if self.basis is None:
-            return np.linalg.solve(matrix, right)
+            return np.asarray(np.linalg.solve(matrix, right), float)
         return self.basis @ np.linalg.solve(self.basis.T @ matrix @ self.basis, self.basis.T @ right)
 
 
@@ -47,7 +47,10 @@ def moving(scaled: Scaled, coef: Vector) -> Indices:
 
 def face(scaled: Scaled, coef: Vector, lam: float, as_ridge: bool) -> Face:
     """The face of a solution, in scaled units. `coef` and `lam` are the user's."""
-    terms, columns, x, lam = scaled.terms, moving(scaled, coef), coef / scaled.factor, lam / scaled.unit
+    terms, columns, x = scaled.terms, moving(scaled, coef), coef / scaled.factor
+    lam = (
+        lam / scaled.unit if np.isfinite(lam) else 0.0
+    )  # inf is a budget of 0, where nothing penalised moves
     if not len(columns):
         return Face(columns, np.zeros(0), None, None)
     if terms.rows is not None or (isinstance(terms.curve, Norms) and not as_ridge):
