@@ -28,7 +28,7 @@ def half_deviance(eta):
     return cp.exp(eta) - cp.multiply(COUNTS, eta) - COUNTS + COUNTS * np.log(np.maximum(COUNTS, 1))
 
 
-# The term for a y in units of c; y; the sum of the losses by hand; the loss's degree in c, or 0 if y has no units.
+# The term for a y in units of c; y; the sum of the losses by hand; its degree in c, or 0 if y has no units.
 LOSSES = {
     "squared": (lambda c: L.Squared(), REAL, lambda eta: cp.sum_squares(REAL - eta) / 2, 2),
     "logistic": (lambda c: L.Logistic(), LABELS, lambda eta: cp.sum(cp.logistic(eta)) - LABELS @ eta, 0),
@@ -148,7 +148,7 @@ def test_zeros_ties_and_groups_are_exact():
     group = lc.solve(lc.Problem(X, REAL, penalty=P.Group([0, 0, 1, 1, 2, 2]), lam=0.2))
     assert group.support.tolist() == [0, 1, 4, 5]
     for loss in (L.Squared(), lambda eta, y: cp.square(y - eta) / 2):
-        fused = lc.solve(lc.Problem(X, REAL, loss=loss, penalty=P.Fused() + P.L1(), lam=0.15)).coef
+        fused = lc.solve(lc.Problem(X, REAL, loss=loss, penalty=2.5 * P.Fused() + P.L1(), lam=0.1)).coef
         assert fused[0] == fused[1] > 0 and fused[2] == fused[3] == 0
 
 
@@ -206,7 +206,8 @@ def test_skglm_agrees():
 import numpy as np, skglm
 from skglm import datafits, penalties, solvers
 X, y = np.array({X.tolist()}), np.array({REAL.tolist()})
-huber = skglm.GeneralizedLinearEstimator(datafits.Huber(0.5), penalties.L1({LAM}), solvers.AndersonCD(tol=1e-12))
+solver = solvers.AndersonCD(tol=1e-12)
+huber = skglm.GeneralizedLinearEstimator(datafits.Huber(0.5), penalties.L1({LAM}), solver)
 group = skglm.GroupLasso([2, 3, 1], {LAM}, weights=np.sqrt([2, 3, 1]), tol=1e-12)
 for model in huber, group:
     print(*np.append(model.fit(X, y).intercept_, model.coef_))

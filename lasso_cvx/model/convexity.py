@@ -76,8 +76,8 @@ def _require_plain(name: str, term: Any, variable: cp.Variable) -> None:
     """Refuse a term whose value does not follow from the variable's."""
     if any(other.id != variable.id for other in term.variables()):
         raise InputError(
-            f"{name} has variables of its own, so coefficients alone cannot be judged. Write it without them, "
-            "or build on lc.to_cvxpy(problem) and check the answer with lc.certify_cvxpy."
+            f"{name} has variables of its own, so coefficients alone cannot be judged. Write it without "
+            "them, or build on lc.to_cvxpy(problem) and check the answer with lc.certify_cvxpy."
         )
     for leaf in [*term.parameters(), *term.constants()]:
         if leaf.value is None:

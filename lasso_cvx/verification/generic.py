@@ -88,12 +88,12 @@ def _compare(
         least = objective if best is None else min(around.objective(best), objective)
         size = around.size(candidate if best is None or least == objective else best)
         gap = objective - bound
-        if abs(gap) <= tol * size:
+        if max(abs(gap), objective - least) <= tol * size:
             return "optimal", gap, size
         if gap < 0 and infeasibility > 0:  # it gains more than tol from the little that it violates
             return "infeasible", gap, size
-        if gap > 0 and (objective - least > tol * size or abs(least - bound) <= 1e-2 * tol * size):
-            return "suboptimal", gap, size
+        if objective - least > tol * size or (gap > 0 and abs(least - bound) <= 1e-2 * tol * size):
+            return "suboptimal", max(gap, objective - least), size
     if set(failures) == {"unbounded"}:
         return "suboptimal", np.inf, size
     return "unknown", objective - bound, size

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import cvxpy as cp
@@ -29,7 +30,7 @@ class Neighbourhood:
         self._variables, goal = problem.variables(), problem.objective.expr
         self._goal = goal if isinstance(problem.objective, cp.Minimize) else -goal
         ends = np.cumsum([0, *(variable.size for variable in self._variables)])
-        self._parts = [slice(first, last) for first, last in zip(ends, ends[1:])]
+        self._parts = [slice(first, last) for first, last in pairwise(ends)]
         declared = [limit for variable in self._variables for limit in _declared(variable)]
         self._constraints = problem.constraints + declared
         sides = [goal, *(arg for constraint in problem.constraints for arg in constraint.args)]
@@ -71,7 +72,7 @@ class Neighbourhood:
         return 0.0
 
     def solve(self, solver: str, centre: Vector, shrink: float) -> tuple[bounds.Run, Vector | None]:
-        """Solve for steps from the centre: of `shrink` times the reach, or if that is 0, uncorrelated ones."""
+        """Solve for steps from the centre: of `shrink` times the reach, or uncorrelated ones for 0."""
         if shrink:
             basis, extent = sp.diags_array(shrink * self.reach).tocsr(), np.full(len(centre), 1 / shrink)
         else:

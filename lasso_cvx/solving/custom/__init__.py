@@ -60,13 +60,13 @@ def judge(
         proposal = Proposal(0 * coef, symbolic.units.shift, lam, -np.inf, np.nan, np.nan * coef)
     with np.errstate(over="ignore", invalid="ignore"):
         x, x0 = scaled.from_user(coef, intercept or 0.0)
-        if intercept is None:
-            x0 = symbolic.best_intercept(x, proposal.x0) if scaled.intercept else 0.0
+        if intercept is None and scaled.intercept:
+            x0 = symbolic.best_shift(scaled.design.times(x), proposal.x0, symbolic.units.scale)
         fit = symbolic.fit(x, x0)
         if overlap is not None:  # the split's two parts pay for what they share, and neither is negative
             shared = overlap / scaled.factor
             fit = fit._replace(
-                penalty=fit.penalty + 2 * scaled.terms.kink @ np.maximum(shared, 0),
+                penalty=fit.penalty + 2 * float(scaled.terms.kink @ np.maximum(shared, 0)),
                 violation=max(fit.violation, -shared.min() / symbolic.units.scale),
             )
         evidence = replace(search.evidence(fit, proposal, strength, own=False), coef=coef[None].copy())
@@ -114,7 +114,7 @@ def vanishing_lam(scaled: Scaled) -> float:
 
 
 def _vanishing_lam(symbolic: Symbolic) -> float:
-    """The budget's multiplier rises to it as the budget falls to zero, and grows for ever if there is none."""
+    """The limit of the budget's multiplier as the budget falls to zero."""
     search, last = Search(symbolic, True), np.nan
     for share in (1e-3, 1e-4, 1e-5, 1e-6):
         try:

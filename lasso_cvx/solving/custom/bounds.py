@@ -70,8 +70,8 @@ def run(problem: cp.Problem, solver: str, reach: Mapping[int, Any]) -> Run:
 
 def warn_unknown(error: float, tol: float) -> None:
     warnings.warn(
-        f'the verdict is "unknown": no solver\'s dual bound was close enough to decide (relative gap {error:.1e}, '
-        f"tol {tol:g}). Raise tol, or write your own terms in units nearer to 1.",
+        f'the verdict is "unknown": no solver\'s dual bound was close enough to decide (relative gap '
+        f"{error:.1e}, tol {tol:g}). Raise tol, or bring the columns and terms to similar units.",
         stacklevel=2,
     )
 

@@ -32,7 +32,8 @@ class Proposal(NamedTuple):
 class Program:
     """The problem near one strength, which is a Parameter if `reuse`. Other columns are held at zero.
 
-    `around` is an earlier answer, whose sizes then take the place of the estimated ones.
+    `around` is an earlier answer, whose sizes then take the place of the estimated ones. `zoom` widens
+    the view, for an optimum that constraints put far from anything that the data suggests.
     """
 
     def __init__(
@@ -43,24 +44,32 @@ class Program:
         budget: bool,
         reuse: bool = False,
         around: Fit | None = None,
+        zoom: float = 1.0,
     ) -> None:
         self.symbolic, self.columns, self.budget, self._strength = symbolic, columns, budget, strength
         self._part = slice(None) if columns is None else columns
         shift, scale, _, spread = symbolic.units
         self._stretch = self._stretch_at(strength)
-        step, eta, self._gain = scale * self._stretch, shift, 1 / spread
+        step, self._gain = scale * self._stretch, 1 / spread
         if around is not None:
             sizes = np.abs(around.x[self._part])
             step = np.clip(sizes, 1e-3 * step.min(), None)
             step = np.maximum(step, np.minimum(scale * self._stretch, np.median(sizes)))
             self._gain = 1 / symbolic.size(around.loss + (0 if budget else strength * around.penalty))
-            eta, shift = around.eta, around.x0
+            shift = around.x0
             scale = np.sqrt(1 / (self._gain * spread)) * scale
+        elif zoom > 1:
+            scale *= zoom
+            rise = symbolic.loss_at(np.full(symbolic.eta.size, shift + scale)) - symbolic.units.null
+            step, self._gain = (
+                np.full_like(step, scale),
+                1 / (rise if spread < rise < np.inf else zoom * spread),
+            )
         self._step, self._shift, self._scale = step, shift, scale
         self._reach = np.maximum(symbolic.units.scale * self._stretch / step, 1)
         self.level = cp.Parameter(nonneg=True, value=1.0) if reuse and strength else 1.0
         with backends.COMPILING:
-            self._build(eta)
+            self._build(shift if around is None else around.eta)
 
     def _stretch_at(self, strength: float) -> Vector:
         return self.symbolic.stretch(strength, self.budget)[self._part]
@@ -91,7 +100,7 @@ class Program:
             eta, centre = cp.Variable(v.size), 0.0
             loss = rows.loss.average(eta, rows.y, rows.w)
         if design.sparse:  # the intercept takes up the centring, which would fill the matrix in
-            fit = design.matrix.multiply(step / (scale * design.scale)) @ u
+            fit = design.matrix.multiply(step / (scale * scaled.columns.scale[self._part])) @ u
         else:
             fit = (design.dense() * (step / scale)) @ u
         self._u, self._u0 = u, cp.Variable() if rows.intercept else None
@@ -129,7 +138,8 @@ class Program:
         x[self._part] = self._step * self._u.value
         if self._u0 is not None:
             x0 = self._shift + self._scale * float(self._u0.value)
-            x0 += (x[self._part] / design.scale) @ design.offset if design.sparse else 0
+            if design.sparse and design.offset is not None:
+                x0 += float((x / scaled.columns.scale)[self._part] @ design.offset)
         lam = np.nan if self.budget else strength
         if self._limit is not None and self._limit.dual_value is not None:
             lam = max(float(np.sum(self._limit.dual_value)), 0.0) / (self._gain * self._strength)

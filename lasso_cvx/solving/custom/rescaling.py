@@ -72,7 +72,7 @@ def _times(factor: Any, expression: cp.Expression) -> cp.Expression:
 def _balanced(
     atom: cp.Expression, args: list[cp.Expression], values: Sequence[Sequence[Any]]
 ) -> cp.Expression:
-    if atom.is_atom_affine():
+    if atom.is_atom_affine() and not isinstance(atom, cp.Power):  # 1.0001 counts as 1
         return atom.copy(args)
     if isinstance(atom, _ENTRYWISE):
         size = _unit([np.broadcast_to(dense(value), atom.shape) for probed in values for value in probed])

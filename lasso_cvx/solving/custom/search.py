@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -53,12 +54,13 @@ class Search:
         return best
 
     def _improving(self, strength: float, solvers: list[str], failures: list[str]) -> Iterator[Found]:
-        best, bound = None, -np.inf
-        for again, name in [(again, name) for again in (False, True) for name in solvers]:
-            if again and (best is None or not np.isfinite(self.objective(best.fit, strength))):
-                return
+        best, tried = None, []
+        for view, name in product(("estimated", "far", "near"), solvers):
+            known = best if best and np.isfinite(self.objective(best.fit, strength)) else None
+            if (view == "far" and known) or (view == "near" and not known):
+                continue
             try:
-                found = self._attempt(strength, name, best.fit if again and best else None)
+                found = self._attempt(strength, name, view, known and known.fit)
             except InputError:
                 if name == solvers[0]:
                     raise
@@ -66,18 +68,24 @@ class Search:
             if isinstance(found, str):
                 failures.append(found)
                 continue
-            bound = max(bound, found.proposal.bound)
-            rivals = [found] if best is None else [best, found]
-            rivals = [rival._replace(proposal=rival.proposal._replace(bound=bound)) for rival in rivals]
-            best = min(rivals, key=lambda rival: self.error(rival, strength))
+            tried.append(found)
+            # A bound that a feasible point beats was charged too little for its residual.
+            feasible = [other.fit for other in tried if self.shortfall(other.fit, strength) <= 1e-10]
+            least = min((self.objective(fit, strength) for fit in feasible), default=np.inf)
+            ceiling = least + GOOD_ENOUGH * self.symbolic.size(least)
+            bound = max((b for other in tried if (b := other.proposal.bound) <= ceiling), default=-np.inf)
+            rivals = [other._replace(proposal=other.proposal._replace(bound=bound)) for other in tried]
+            best = min(
+                rivals, key=lambda rival: (self.error(rival, strength), self.shortfall(rival.fit, strength))
+            )
             yield best
 
-    def _attempt(self, strength: float, solver: str, around: Fit | None) -> Found | str:
+    def _attempt(self, strength: float, solver: str, view: str, known: Fit | None) -> Found | str:
         symbolic = self.symbolic
         while True:
             columns = None if self.budget and not strength else self._columns
-            if around is not None:
-                program = Program(symbolic, columns, strength, self.budget, around=around)
+            if view != "estimated":
+                program = Program(symbolic, columns, strength, self.budget, around=known, zoom=1e6)
             elif self._program is not None and self._program.suits(columns, strength):
                 program = self._program
             else:
@@ -100,7 +108,7 @@ class Search:
         return Found(fit, proposal, solver)
 
     def _first_columns(self) -> Indices | None:
-        """A working set, where the loss alone is the user's and the penalty holds columns at zero one by one."""
+        """A working set, if only the loss is the user's and the penalty holds columns at zero one by one."""
         terms = self.symbolic.scaled.terms
         if not terms.numeric or terms.rows is not None or len(terms.kink) <= 2 * FIRST_COLUMNS:
             return None
@@ -117,7 +125,7 @@ class Search:
         return columns if 2 * len(columns) <= len(terms.kink) else None
 
     def _grow(self, columns: Indices, proposal: Proposal) -> float | None:
-        """Add the columns that the dual point does not hold at zero. With none, what the rest cost the bound."""
+        """Add columns that the dual point does not hold at zero. If none, return what the bound must pay."""
         units = self.symbolic.units
         excess = pressure(self.symbolic.scaled.terms, proposal.gradient[None], np.array([proposal.lam]))[0]
         excess[columns] = 0

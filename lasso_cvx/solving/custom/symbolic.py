@@ -16,7 +16,7 @@ from lasso_cvx.model.terms import Terms
 from lasso_cvx.solving import backends
 from lasso_cvx.solving.custom.trees import growth, number_at, typical, violation
 
-FLOOR = 1e-4  # of the loss's spread: the least that a gap is relative to
+FLOOR = 1e-6  # of the loss's spread: the least that a gap is relative to
 
 
 class Units(NamedTuple):
@@ -76,19 +76,19 @@ class Symbolic:
         worst = max([float(self.scaled.terms.violation(x)) / self.units.scale, *misses])
         return Fit(x, x0, eta, self.loss_at(eta), self.penalty_at(x), worst)
 
-    def best_intercept(self, x: Vector, guess: float) -> float:
-        """The x0 that suits x best. `guess` is near it."""
-        scaled, fit = self.scaled, self.scaled.design.times(x)
-        if scaled.loss.numeric:
-            return scaled.loss.best_shift(fit, scaled.y, scaled.w)
+    def best_shift(self, eta: Vector, guess: float, scale: float) -> float:
+        """The constant that suits eta best. `guess` is near it, in steps of about `scale`."""
+        if self.scaled.loss.numeric:
+            return self.scaled.loss.best_shift(eta, self.scaled.y, self.scaled.w)
 
         def loss(move: float) -> float:
-            return self.loss_at(fit + (guess + move * self.units.scale))
+            return self.loss_at(eta + (guess + move * scale))
 
         moves = [0.0]
         with np.errstate(all="ignore"), suppress(RuntimeError):  # a flat loss has no bracket
-            moves.append(minimize_scalar(loss, bracket=(0, 1e-3), options={"xtol": 1e-12}).x)
-        return guess + min(moves, key=loss) * self.units.scale
+            found = minimize_scalar(loss, bracket=(0, 1e-2), options={"xtol": 1e-12})
+            moves += [found.x] * bool(abs(found.x) < 1e15)  # and one that falls for ever has no minimum
+        return float(guess + min(moves, key=loss) * scale)
 
     def size(self, objective: float) -> float:
         """What a gap is relative to: the objective, unless a constant in the terms makes that misleading."""
@@ -137,14 +137,24 @@ class Symbolic:
             ratio = (y / mean + 0.01) / 1.01
             links += [(np.log(mean), 1.0, np.log(mean * ratio))]
             links += [(sign / mean, 1 / mean, sign / (mean * ratio)) for sign in (1, -1)]
-        losses = [self.loss_at(eta) for _, _, eta in links]
-        least = min(losses)
-        shift, scale, _ = links[int(np.argmin(losses))]
+        shift, scale, eta = min(links, key=lambda link: self.loss_at(link[2]))
+        if intercept:
+            move, shift = eta - shift, self.best_shift(0 * y, shift, scale)
+        else:
+            move, shift, scale = eta, 0.0, max(scale, abs(shift))
         null = self.loss_at(np.full_like(y, shift))
-        if not intercept:
-            shift, scale = 0.0, max(scale, abs(shift))
-        if not 0 < (fall := null - least) < np.inf:
-            moved = [self.loss_at(np.full_like(y, shift + move * scale)) for move in (-1, 1, 2)]
-            null = next((value for value in [null, *moved] if np.isfinite(value)), 0.0)
-            fall = float(typical([value - null for value in moved]))
-        return Units(float(shift), float(scale), null, fall)
+
+        # The loss may have units of its own, so go as far towards y as keeps paying.
+        def fall(multiple: float) -> float:
+            return null - self.loss_at(shift + multiple * move)
+
+        ladder = np.outer([1, -1], 4.0 ** -np.arange(25)).ravel()
+        multiple = 1.0 if fall(1) > max(fall(0.25), 0) else max(ladder, key=fall)
+        while 0 < 3 * fall(multiple) < fall(4 * multiple) < np.inf and abs(multiple) < 1e12:
+            multiple *= 4
+        if 1e-14 * abs(null) < (gained := fall(multiple)) < np.inf and abs(multiple) < 1e12:
+            return Units(shift, abs(multiple) * scale, null, gained)
+        # No such move helps, as with a constant y, or zero lies outside the loss's domain.
+        moved = [self.loss_at(np.full_like(y, shift + step * scale)) for step in (-1, 1, 2)]
+        null = next((value for value in [null, *moved] if np.isfinite(value)), 0.0)
+        return Units(shift, scale, null, float(typical([value - null for value in moved])))

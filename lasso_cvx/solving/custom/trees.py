@@ -132,7 +132,7 @@ def growth(node: cp.Expression, variable: cp.Variable, units: Vector) -> list[tu
 
         flat = np.broadcast_to(units, variable.shape).ravel()
         probe = flat * rng.uniform(0.5, 1.5, len(flat))
-        flips = [-1, np.resize([1, -1], len(flat)), rng.choice([-1, 1], len(flat))]
+        flips = [-np.ones(len(flat)), np.resize([1, -1], len(flat)), rng.choice([-1, 1], len(flat))]
         whole, power = at(probe), max(degree(probe), degree(1e-9 * probe), 1)
         if (
             at(0 * probe)
