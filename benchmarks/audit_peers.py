@@ -81,8 +81,8 @@ def solvers() -> Iterator[tuple[str, str, Any]]:
     for name, module in {"scikit-learn": "sklearn.linear_model", "skglm": "skglm", "celer": "celer"}.items():
         if find_spec(module.partition(".")[0]):
             yield f"{name} Lasso", "default", estimator(module, "Lasso")
-            most = 100_000 if name == "scikit-learn" else 200
-            yield f"{name} Lasso", "tol=1e-12", estimator(module, "Lasso", tol=1e-12, max_iter=most)
+            limit = {"max_iter": 100_000} if name == "scikit-learn" else {"max_iter": 20, "max_epochs": 2000}
+            yield f"{name} Lasso", "tol=1e-12", estimator(module, "Lasso", tol=1e-12, **limit)
     if find_spec("sklearn"):
         yield "scikit-learn LassoLars", "default", estimator("sklearn.linear_model", "LassoLars")
     if shutil.which("Rscript"):

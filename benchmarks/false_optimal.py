@@ -1,4 +1,4 @@
-"""Whether `certify` ever accepts an answer that is worse than its tolerance, or names a bug that is not there.
+"""Whether `certify` ever accepts an answer worse than its tolerance, or names a bug that is not there.
 
 Optima are perturbed by amounts on both sides of the tolerance. The truth is computed here from the
 textbook objective: any answer that the unperturbed one beats by more than `tol` must be refused.

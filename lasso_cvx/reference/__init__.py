@@ -1,5 +1,6 @@
 """Answers that owe nothing to our refinement: formulas, the 1996 algorithms, textbook solvers and peers."""
 
+from lasso_cvx.reference.baselines import laplace_prior, least_squares, ridge
 from lasso_cvx.reference.closed_forms import (
     hard_threshold,
     orthogonal_garotte,
@@ -13,6 +14,7 @@ from lasso_cvx.reference.peers import celer, cvxpy, skglm, sklearn, sklearn_lars
 from lasso_cvx.reference.registry import names, run
 from lasso_cvx.reference.result import Missing, Result, Unsupported
 from lasso_cvx.reference.rscript import glmnet
+from lasso_cvx.reference.subsets import backward_stepwise, best_subset
 from lasso_cvx.reference.textbook import coordinate_descent, fista
 
 __all__ = [
@@ -20,6 +22,8 @@ __all__ = [
     "Missing",
     "Result",
     "Unsupported",
+    "backward_stepwise",
+    "best_subset",
     "celer",
     "convert_strength",
     "coordinate_descent",
@@ -29,9 +33,12 @@ __all__ = [
     "hard_threshold",
     "irls",
     "iterated_ridge",
+    "laplace_prior",
+    "least_squares",
     "names",
     "orthogonal_garotte",
     "orthogonal_ridge",
+    "ridge",
     "run",
     "sign_constraints",
     "skglm",

@@ -36,7 +36,7 @@ class Raw(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Summary):
-    """A reference's answer, unrefined and in the units of X. References can be wrong: read the certificate."""
+    """A reference's answer, unrefined and in the units of X. It can be wrong: read the certificate."""
 
     method: str
     coef: Vector

@@ -117,8 +117,14 @@ def audit(
         raise InputError(f"the solver is a {type(solver).__name__}. Pass a function of (X, y, lam).")
     tol = as_number(tol, "tol", positive=True)
     battery = cases(
-        form, fit_intercept=fit_intercept, convention=convention, strength=strength, standardize=standardize, q=q, seed=seed
-    )  # fmt: skip
+        form,
+        fit_intercept=fit_intercept,
+        convention=convention,
+        strength=strength,
+        standardize=standardize,
+        q=q,
+        seed=seed,
+    )
     if isinstance(solver, Mapping) and (absent := [case.name for case in battery if case.name not in solver]):
         raise InputError(
             f"there is no answer for {absent}. Make the cases with the same options as the audit."
@@ -164,7 +170,7 @@ def _common_cause(counts: Counter[str]) -> list[str]:
     signatures = [item for item in counts.most_common() if item[0] not in ("", *SYMPTOMS)]
     if signatures:
         (cause, count), rival = signatures[0], signatures[1][1] if len(signatures) > 1 else 0
-        recurs = count >= max(2, counts["stopped early"] / 2) or 2 * count >= total
+        recurs = count >= max(2, counts["stopped early"] / 2) or count == total
         if recurs and count >= 2 * rival:
             return [cause]
     return [cause for cause, count in counts.most_common() if cause in SYMPTOMS and 2 * count >= total][:1]

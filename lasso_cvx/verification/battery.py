@@ -76,7 +76,7 @@ def cases(
         case(data.name, data.kind, _posed(data, q, options))
         for data in designs(rng)
         # The garotte's pilot must be unique, and labels have no units.
-        if not (form == "garotte" and data.kind in ("wide", "duplicates") or logistic and data.unit != 1)
+        if not ((form == "garotte" and data.kind in ("wide", "duplicates")) or (logistic and data.unit != 1))
     ]
     return found + [case(name, "planted", *made) for name, made in _planted(rng, q, options)]
 

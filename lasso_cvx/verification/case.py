@@ -75,7 +75,7 @@ class Case(Summary):
         return self.X, self.y, self.strength
 
     def check(self, solver: Solver, tol: float = 1e-6) -> None:
-        """Raise AssertionError, with the diagnosis, unless the solver passes. Its own exceptions go through."""
+        """Raise AssertionError, with the diagnosis, unless the solver passes. Its exceptions go through."""
         __tracebackhide__ = True
         X, y, strength = self.arguments
         outcome = self._judge(solver(X, y, strength), X, y, as_number(tol, "tol", positive=True))

@@ -59,7 +59,7 @@ def compare(problem: Problem, solvers: Any = None, *, tol: float = 1e-6) -> pd.D
     strength, budget = given_strength(scaled)
     entries, optimum = _labelled(registry.names(problem) if solvers is None else solvers), None
     with suppress(SolveError):  # the others' verdicts do not depend on it
-        optimum = solve(problem, None if problem.X.size <= 10_000 or not scaled.numeric else "ACTIVE_SET")
+        optimum = solve(problem)
     rows, unit = {}, None
     for label, entry in entries.items():
         try:

@@ -39,7 +39,7 @@ def nearest_factor(subject: Subject, k: float) -> Factor:
         share = float(1 / problem.sample_weight.mean())
         factors.append(Factor(share, "n/sum(weights)", "is the loss divided by n, not by the weights' sum?"))
     if q := getattr(problem.penalty, "q", None):
-        factors.insert(0, Factor(1 / q, "1/q", "is your penalty sum|b|^q / q, or its slope missing the q?"))
+        factors.append(Factor(1 / q, "1/q", "is your penalty sum|b|^q / q, or its slope missing the q?"))
     nearest = min(factors, key=lambda factor: abs(np.log(k / factor.value)))
     return nearest._replace(hint="") if subject.budget else nearest
 

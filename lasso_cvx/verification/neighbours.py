@@ -43,8 +43,12 @@ class Trial(NamedTuple):
 
 def neighbouring_problem(subject: Subject) -> Finding | None:
     """The neighbour that the answer solves; `UNSURE` if that is in doubt, and None if none comes near."""
-    if not (subject.support.any() and subject.strength):
+    if not subject.support.any():
         return None
+    if not subject.strength:  # no factor leads away from zero
+        lam = 0 if subject.budget else subject.certificate.implied_lam or 0
+        holds = lam > 0 and np.count_nonzero(subject.support) > 2 and _holds(subject, lam)
+        return Finding("lam scaled", f"optimal for lam = {lam:.4g}, not 0") if holds else None
     trials = [trial for reading in readings(subject) for trial in _trials(subject, reading)]
     own = min([1.0, *(trial.misfit for trial in trials if not trial.findings and trial.factor is None)])
     equations = np.count_nonzero(subject.support)
@@ -69,7 +73,11 @@ def neighbouring_problem(subject: Subject) -> Finding | None:
         return _joined(best.findings)
     if best.findings:
         return _joined((*best.findings, strength_finding(subject, best.factor)))
-    return strength_finding(subject, best.factor) if _holds(subject, best.factor.value) else None
+    return (
+        strength_finding(subject, best.factor)
+        if _holds(subject, subject.strength * best.factor.value)
+        else None
+    )
 
 
 def _joined(findings: tuple[Finding, ...]) -> Finding:
@@ -119,12 +127,12 @@ def residuals(terms: Terms, x: Vector, pull: Vector, lam: float) -> Vector:
     return kkt.stationarity(terms, Points.one(x, 0.0, lam * step), pull[None] * step)[0] / step
 
 
-def _holds(subject: Subject, factor: float) -> bool:
+def _holds(subject: Subject, strength: float) -> bool:
     """Whether the gap bears out another strength. Columns that are nearly equal can fool the residuals."""
     candidate = subject.candidate._replace(intercept=None)
     own = subject.certificate
     error = own.kkt_residual if own.basis == "stationarity" else max(own.relative_gap, own.infeasibility)
-    other = replace(subject, strength=subject.strength * factor, candidate=candidate, tol=min(error, 1) / 400)
+    other = replace(subject, strength=strength, candidate=candidate, tol=min(error, 1) / 400)
     return other.certificate.verdict in ("optimal", "stationary")
 
 

@@ -38,7 +38,8 @@ def wrong_intercept(subject: Subject) -> Finding | None:
         return None
     if given == 0:
         return NO_INTERCEPT._replace(
-            words=f"the coefficients are optimal, but the intercept is 0, not {best.intercept:.6g}: is it left out, or penalised down to zero?"
+            words=f"the coefficients are optimal, but the intercept is 0, not {best.intercept:.6g}: "
+            "is it left out, or penalised down to zero?"
         )
     lam = subject.certificate.lam
     if scaled.numeric and abs(intercept_pull(subject, given) * np.sign(given) - lam) < 0.01 * lam:

@@ -125,7 +125,9 @@ FAULTS = {
     "lam 10% high": Fault(scaled_by(lambda n: 1.1), "lam scaled", "lam × 1.1"),
     "ista without step": Fault(ista_without_step, "threshold lacks step", "Lipschitz", ("lam scaled",)),
     "threshold without norm": Fault(
-        lambda X, y, lam: exact(X, y, lam, penalty_weights=(X**2).mean(0)), "threshold lacks norm", "column norm"
+        lambda X, y, lam: exact(X, y, lam, penalty_weights=(X**2).mean(0)),
+        "threshold lacks norm",
+        "column norm",
     ),
     "assumes standardised": Fault(
         descent(lambda rho, d, lam: soft(rho, lam)), "assumed standardised", "assumed standardised"
@@ -133,19 +135,30 @@ FAULTS = {
     "standardises": Fault(lambda X, y, lam: exact(X, y, lam, standardize=True), "standardised", "silently"),
     "standardises, n - 1": Fault(
         lambda X, y, lam: exact(X, y, lam, penalty_weights=X.std(0, ddof=1), **INTERCEPT),
-        "standardised", "silently", ("lam scaled",), INTERCEPT,  # on columns of equal size
+        "standardised",
+        "silently",
+        ("lam scaled",),
+        INTERCEPT,  # on columns of equal size
     ),
     "keeps standardised units": Fault(lambda X, y, lam: exact(X / X.std(0), y, lam), "standardised units"),
     "penalises intercept": Fault(
         ones_column, "intercept penalised", "intercept is penalised", ("intercept omitted",), INTERCEPT
     ),
     "penalises hidden intercept": Fault(
-        lambda X, y, lam: ones_column(X, y, lam)[0], "intercept penalised", "", ("intercept omitted",), INTERCEPT
+        lambda X, y, lam: ones_column(X, y, lam)[0],
+        "intercept penalised",
+        "",
+        ("intercept omitted",),
+        INTERCEPT,
     ),
     "omits intercept": Fault(exact, "intercept omitted", "", (), INTERCEPT),
     "centres": Fault(lambda X, y, lam: exact(X, y, lam, **INTERCEPT), "intercept fitted"),
     "intercept is mean y": Fault(
-        lambda X, y, lam: (exact(X, y, lam, **INTERCEPT), y.mean()), "intercept wrong", "mean of y", (), INTERCEPT
+        lambda X, y, lam: (exact(X, y, lam, **INTERCEPT), y.mean()),
+        "intercept wrong",
+        "mean of y",
+        (),
+        INTERCEPT,
     ),
     "two sweeps": Fault(descent(right, sweeps=2), "stopped early", "early", ("columns left out",)),
     "twenty steps": Fault(ista(20), "stopped early", "early", ("columns left out",)),
@@ -153,7 +166,9 @@ FAULTS = {
     "loose tolerance": Fault(descent(right, stop=1e-2), "stopped early", "early", ("columns left out",)),
     "positive only": Fault(
         lambda X, y, lam: exact(X, y, lam, constraints=lc.constraints.Bounds(0)),
-        "non-negative", "b >= 0", ("columns left out", "zeroed"),
+        "non-negative",
+        "b >= 0",
+        ("columns left out", "zeroed"),
     ),
     "skips last column": Fault(without_last, "columns left out", "", ("zeroed",)),
     "refits": Fault(refit, "not shrunk", "refitted", ("unpenalised",)),
@@ -176,12 +191,16 @@ FAULTS = {
         solving(lc.garotte, "t", 1.1), "budget scaled", "t × 1.1", ("unpenalised",), {"form": "garotte"}
     ),
     "overlapping parts": Fault(overlapping, "split parts", "both", (), {"form": "split", "strength": "lam"}),
-    "bridge over q": Fault(solving(lc.bridge, "lam", 1 / 1.5, q=1.5), "lam scaled", "1/q", (), {"form": "bridge"}),
-    "bridge is ridge": Fault(solving(lc.bridge, "lam", q=2), "other exponent", "ridge", (), {"form": "bridge"}),
+    "bridge over q": Fault(
+        solving(lc.bridge, "lam", 1 / 1.5, q=1.5), "lam scaled", "1/q", (), {"form": "bridge"}
+    ),
+    "bridge is ridge": Fault(
+        solving(lc.bridge, "lam", q=2), "other exponent", "ridge", (), {"form": "bridge"}
+    ),
     "logistic deviance": Fault(
         solving(lc.logistic_lasso, "lam", 0.5), "lam scaled", "deviance", (), {"form": "logistic"}
     ),
     "logistic standardises": Fault(
         solving(lc.logistic_lasso, "lam", standardize=True), "standardised", "", (), {"form": "logistic"}
     ),
-}  # fmt: skip
+}
