@@ -11,6 +11,7 @@ Times are in ms. "> t" is a peer dropped at that time limit; "gap g" is one that
 """
 
 import argparse
+import logging
 import os
 import subprocess
 import sys
@@ -38,6 +39,11 @@ RACES = {
     "sparse": ("One fit with ACTIVE_SET, sparse 5000×50000 at density 0.002", "no slower"),
 }
 SPARSE_FRACTION = 0.033  # of lam_max, for about 1600 non-zeros
+
+
+class AtLeast(float):
+    def __format__(self, spec: str) -> str:
+        return f"> {super().__format__(spec)}"
 
 
 def real(name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -82,7 +88,7 @@ def speed(section: str, chosen: list[str], race: Race) -> None:
     title, target = RACES[section]
     rows, loose_rows = [], []
     for name, job in jobs(section, chosen):
-        print(f"{section}: {name}", file=sys.stderr)
+        logging.info("%s: %s", section, name)
         ours(job._replace(lams=job.lams[:10]))  # loads the compiled code
         seconds, found = best_time(partial(ours, job))
         answer, results = as_answer(found), race.run(job, defaults=section == "path")
@@ -100,8 +106,12 @@ def speed(section: str, chosen: list[str], race: Race) -> None:
 
 
 def _speed_up(results: list[Result], seconds: float) -> Any:
+    """If every peer was dropped, the time limit stands in for the fastest, which makes this a lower bound."""
     fastest = min(result.seconds for result in results)
-    return fastest / seconds if np.isfinite(fastest) else "no peer finished"
+    limits = [result.limit for result in results if result.limit]
+    return (
+        fastest / seconds if np.isfinite(fastest) else AtLeast(min(limits) / seconds) if limits else "no peer"
+    )
 
 
 def _report(title: str, header: list[str], rows: list[list[Any]], target: str) -> None:
@@ -115,7 +125,7 @@ def _report(title: str, header: list[str], rows: list[list[Any]], target: str) -
 
 
 def memory(chosen: list[str]) -> None:
-    """The allowance is one copy of X, and a Gram matrix and factor for the columns that were ever non-zero."""
+    """The allowance is one copy of X, and a Gram matrix and factor for the columns ever in use."""
     rows = []
     for section in RACES:
         for name, job in jobs(section, [name for name in chosen if name in ("tall", "wide", "corr", "big")]):
@@ -157,11 +167,13 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", metavar="section", help=f"any of {', '.join(sections)}")
     parser.add_argument("--data", nargs="+", choices=data, default=data)
     parser.add_argument("--peers", nargs="*", choices=NAMES, default=NAMES, help="none, to time only ours")
-    parser.add_argument("--limit", type=float, default=15, help="seconds after which any run is dropped")
+    parser.add_argument("--limit", type=float, default=8, help="seconds after which any run is dropped")
     parser.add_argument(
         "--patience", type=float, default=1.5, help="or this multiple of the best peer's time"
     )
+    parser.add_argument("--verbose", action="store_true", help="log every setting that is tried")
     options = parser.parse_args()
+    logging.basicConfig(format="%(asctime)s %(message)s", level="INFO" if options.verbose else "WARNING")
     if unknown := set(options.sections) - set(sections):
         parser.error(f"no such section: {', '.join(unknown)}")
     sections = options.sections or sections

@@ -45,7 +45,7 @@ def each(forms=FORMS):
 
 
 def data(form="lasso", n=60, p=20, seed=0, correlation=0.0):
-    """Normal columns, b = (3, -2, 1.5, -1, 0.5, 0, ...) and unit noise. Classes are noisier, so they overlap."""
+    """Normal columns, b = (3, -2, 1.5, -1, 0.5, 0, ...) and unit noise. Classes overlap."""
     rng = np.random.default_rng(seed)
     X = np.sqrt(1 - correlation) * rng.normal(size=(n, p)) + np.sqrt(correlation) * rng.normal(size=(n, 1))
     y = X[:, :5] @ np.array([3, -2, 1.5, -1, 0.5])[:p] + rng.normal(size=n)

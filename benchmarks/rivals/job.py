@@ -41,7 +41,7 @@ class Job(NamedTuple):
         return self._replace(lams=self.lam_max * np.atleast_1d(fractions))
 
     def gap(self, answer: np.ndarray) -> float:
-        """The largest duality gap over the lams, from rescaled residuals, as a share of the null objective."""
+        """The largest duality gap over the lams, from rescaled residuals, over the null objective."""
         if answer.shape != (len(self.lams), self.X.shape[1] + 1) or not np.isfinite(answer).all():
             return np.inf
         coefs, used = answer[:, :-1], np.flatnonzero(answer[:, :-1].any(0))

@@ -1,5 +1,6 @@
 """Finds each peer's fastest setting that reaches the gap, and drops those that are hopelessly slow."""
 
+import logging
 import os
 import shutil
 import subprocess
@@ -30,6 +31,7 @@ class Result(NamedTuple):
     gap: float = np.inf
     note: str = ""
     setting: tuple[float, str] = (0.0, "")
+    limit: float = 0.0  # at which it was dropped, if it was
 
     @property
     def cell(self) -> Any:
@@ -113,14 +115,14 @@ def variants(name: str, job: Job) -> list[str]:
 
 
 def tolerances(name: str, job: Job) -> tuple[list[float], int]:
-    """A ladder of tolerances from loose to tight, and the rung to start on."""
+    """A ladder from loose to tight, on which the gap falls tenfold in two rungs, and the rung to start on."""
     if name == "sklearn LARS":
         return [0.0], 0
     if name in ("glmnet", "adelie"):  # they stop on a squared step, so the gap falls as its square root
         return [10.0**-k for k in range(7, 31)], 11
     if name == "skglm" or (name == "sklearn CD" and job.logistic):
         return [10.0 ** (-k / 2) for k in range(4, 27)], 11
-    return [5 * 10.0**-k for k in range(4, 14)], 5  # they stop on this gap, at 5e-9 for squared loss
+    return [5 * 10.0 ** (-k / 2) for k in range(6, 33)], 12  # they stop on a gap: ours at 5e-9
 
 
 class Race:
@@ -156,29 +158,27 @@ class Race:
         low, high, best, failure = -1, len(ladder), Result(), Result()
         while low < rung < high:
             found = self._time(name, ladder[rung], variant, 0.03, limit)
-            if found.note:
-                if failure.note.startswith(">") or not found.note.startswith(">"):
-                    return best if best.gap <= GAP else found
-                high, failure, rung = rung, found, max(rung - 2, low + 1)
+            if found.note:  # it may have stalled on too tight a tolerance, so try once more if that is cheap
+                if failure.note or best.gap <= GAP or limit > 2:
+                    return min(best, found) if best.gap <= GAP else found
+                high, failure, rung = rung, found, max(rung - 3, low + 1)
                 continue
-            # Two rungs change the gap about tenfold; one, for the solvers that stop on the gap.
-            jump = np.clip(np.log10(max(found.gap, 1e-16) / GAP) * (2 if len(ladder) > 10 else 1), -3, 6)
-            if found.gap <= GAP:
-                high, best = rung, min(best, found)
-                rung = max(rung + min(int(jump), -1), low + 1)
-            else:
-                low, failure = (
-                    rung,
-                    failure if failure.note[:1] == ">" else Result(note=f"gap {found.gap:.0e}"),
-                )
-                rung = min(rung + int(np.ceil(jump)), high - 1)
+            rungs = np.clip(2 * np.log10(max(found.gap, 1e-16) / GAP), -4, 6)
+            if found.gap > GAP:
+                low, rung = rung, min(rung + int(np.ceil(rungs)), high - 1)
+                failure = failure if failure.limit else Result(note=f"gap {found.gap:.0e}")
+                continue
+            high, best = rung, min(best, found)
+            rung = max(rung + min(int(rungs), -1 if found.seconds < 0.5 else 0), low + 1)
         return best if best.gap <= GAP else failure
 
     def _time(self, name: str, tol: float, variant: str, budget: float, limit: float) -> Result:
         seconds, answer = self.peers[name].run(self.job, self.folder, tol, variant, budget, limit)
         if np.isnan(seconds):
-            print(f"{name} failed: {answer}", file=sys.stderr)
+            logging.warning("%s failed: %s", name, answer)
             return Result(note="failed")
         if np.isinf(seconds):
-            return Result(note=f"> {1e3 * limit:.0f}")
-        return Result(seconds, self.job.gap(answer), setting=(tol, variant))
+            return Result(note=f"> {1e3 * limit:.0f}", limit=limit)
+        gap = self.job.gap(answer)
+        logging.info("  %s, %s, tol %.0e: %.3g ms, gap %.0e", name, variant, tol, 1e3 * seconds, gap)
+        return Result(seconds, gap, setting=(tol, variant))
