@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.linalg as la
 from scipy.optimize import brentq
 
 from lasso_cvx.model.arrays import Vector, as_number
@@ -70,7 +71,7 @@ def two_predictors(problem: Problem) -> Raw:
     weights, (gram, pull) = dense.lasso_weights(), dense.normal_equations()
     _require_equal(weights)
     require(abs(gram[0, 1]) < 1 - 1e-10, "the two columns are collinear")
-    least, t = np.linalg.solve(gram, pull), dense.strength / weights[0]
+    least, t = la.solve(gram, pull), dense.strength / weights[0]
     size = np.abs(least)
     if t >= size.sum():
         return dense.answer(least)

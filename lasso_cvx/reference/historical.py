@@ -81,7 +81,8 @@ def irls(problem: Problem, tol: float = 1e-4, max_iterations: int = 100) -> Raw:
     require(isinstance(loss, Logistic | Poisson), "IRLS is for logistic or Poisson loss")
 
     def objective(x: Vector, x0: float) -> float:
-        return w @ loss.value(Z @ x + x0, y) + (0 if dense.budget else dense.strength * weights @ np.abs(x))
+        penalty = 0.0 if dense.budget else dense.strength * float(weights @ np.abs(x))
+        return float(w @ loss.value(Z @ x + x0, y)) + penalty
 
     x, x0, moved, rounds = np.zeros(len(weights)), scaled.null_intercept, np.inf, 0
     while moved > tol and rounds < max_iterations:

@@ -27,7 +27,7 @@ def _named(*methods: Callable[..., Result]) -> dict[str, Method]:
 
 _OWN: dict[str, Method] = {"lasso_cvx": partial(_own, None), ACTIVE_SET: partial(_own, ACTIVE_SET)}
 _COMPILED = _named(peers.sklearn, peers.sklearn_lars, peers.skglm, peers.celer, rscript.glmnet)
-_READABLE = {
+_READABLE: dict[str, Method] = {
     **_named(closed_forms.soft_threshold, closed_forms.orthogonal_ridge, closed_forms.orthogonal_garotte),
     **_named(closed_forms.two_predictors),
     **_named(historical.sign_constraints, historical.iterated_ridge, historical.irls),

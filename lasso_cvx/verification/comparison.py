@@ -120,7 +120,7 @@ def _answer(scaled: Scaled, strength: float, entry: Any) -> tuple[Candidate, dic
     answer, seconds = _timed(partial(entry, X, y, strength))
     candidate = returned_candidate(problem, answer)
     if candidate.intercept is not None:
-        candidate = candidate._replace(intercept=candidate.intercept + level - means @ candidate.coef)
+        candidate = candidate._replace(intercept=candidate.intercept + level - float(means @ candidate.coef))
     return candidate, {"seconds": seconds}
 
 

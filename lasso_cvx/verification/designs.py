@@ -34,12 +34,12 @@ def designs(rng: np.random.Generator) -> Iterator[Data]:
         return rng.normal(size=(n, p))
 
     def case(name: str, kind: str, X: Vector, ratio: float, true: int = 6, unit: float = 1.0) -> Data:
-        n, p = X.shape
+        p = X.shape[1]
         true = min(true, p)
         b = np.zeros(p)
         ends = np.linspace(0, p - 1, true).round().astype(int)  # the first and last columns among them
         b[ends] = rng.uniform(1, 2, true) * (-1) ** np.arange(true) / X[:, ends].std(axis=0)
-        return Data(name, kind, X, X @ b + 2, rng.normal(size=n), ratio, unit)
+        return Data(name, kind, X, X @ b + 2, rng.normal(size=len(X)), ratio, unit)
 
     def sizes(low: float, high: float) -> Vector:
         return rng.permutation(np.geomspace(low, high, 10))

@@ -51,7 +51,7 @@ def neighbouring_problem(subject: Subject) -> Finding | None:
         return Finding("lam scaled", f"optimal for lam = {lam:.4g}, not 0") if holds else None
     trials = [trial for reading in readings(subject) for trial in _trials(subject, reading)]
     own = min([1.0, *(trial.misfit for trial in trials if not trial.findings and trial.factor is None)])
-    equations = np.count_nonzero(subject.support)
+    equations = int(subject.support.sum())
 
     def convincing(trial: Trial) -> bool:
         share = trial.misfit / max(own, 1e-300)

@@ -55,10 +55,11 @@ def _intercept_explains(subject: Subject, given: float) -> bool:
     scaled, certificate = subject.scaled, subject.certificate
     x, x0 = scaled.from_user(subject.candidate.coef, given)
     loss, y, w, fit = scaled.loss, scaled.y, scaled.w, scaled.design.times(x)
-    gain = scaled.unit * w @ (loss.value(fit + x0, y) - loss.value(fit + loss.best_shift(fit, y, w), y))
+    gains = loss.value(fit + x0, y) - loss.value(fit + loss.best_shift(fit, y, w), y)
+    left = certificate.gap - scaled.unit * float(w @ gains)
     return (
         certificate.verdict == "suboptimal"
-        and 1 - gain / certificate.gap <= 2 * subject.tol / certificate.relative_gap
+        and left * certificate.relative_gap <= 2 * subject.tol * certificate.gap
     )
 
 

@@ -68,10 +68,10 @@ def planted(
     if q == 1:
         v = np.where(b == 0, rng.uniform(-0.9, 0.9, p), v)
     if lam is None:
-        lam = 0.15 / max(v @ b, 1.5) if logistic else 0.1
+        lam = 0.15 / max(float(v @ b), 1.5) if logistic else 0.1
     lam = as_number(lam, "lam", positive=True)
     if logistic:
-        y, r, intercept = _labels(X, b, lam * (v @ b), fit_intercept, rng)
+        y, r, intercept = _labels(X, b, lam * float(v @ b), fit_intercept, rng)
     else:
         r, intercept = rng.normal(size=n), float(fit_intercept * rng.normal())
         r -= fit_intercept * r.mean()
