@@ -2,7 +2,8 @@
 
     python -m benchmarks.variants [variant ...]
 
-Each is timed from the arrays to the answer. By hand, CVXPY chooses the solver. It takes a few minutes.
+Each is timed from the arrays to the answer. By hand, the faster of Clarabel and OSQP counts: left to itself,
+CVXPY gives every quadratic program to OSQP, which needs minutes for some. The whole run takes a few minutes.
 """
 
 import sys
@@ -99,20 +100,24 @@ def ours(variant: Variant, solver: str | None = None) -> lc.Solution:
     return lc.solve(problem(variant), solver)
 
 
-def by_hand(variant: Variant) -> str:
-    """The solver that CVXPY chose, and its status if that is not "optimal"."""
+def by_hand(variant: Variant, solver: str, **settings: Any) -> str:
+    """The solver's status."""
     b, b0 = cp.Variable(P), cp.Variable()
     objective = variant.loss(X @ b + b0) + variant.lam * variant.penalty(b)
     written = cp.Problem(cp.Minimize(objective), variant.constraints(b))
     try:
-        written.solve()
+        written.solve(solver, **settings)
     except cp.SolverError:
         return "failed"
-    return f"{written.solver_stats.solver_name}, {written.status}".removesuffix(", optimal")
+    return written.status
 
 
 def row(name: str, variant: Variant) -> list[Any]:
-    plain, solver = best_time(partial(by_hand, variant))
+    plain, status = best_time(partial(by_hand, variant, "CLARABEL"))
+    solver = f"CLARABEL, {status}".removesuffix(", optimal")
+    other, status = best_time(partial(by_hand, variant, "OSQP", time_limit=plain), most=1)
+    if status == "optimal" and other < plain:
+        plain, solver = other, "OSQP"
     seconds, fit = best_time(partial(ours, variant), most=5)
     assert fit.certificate
     return [

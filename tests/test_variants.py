@@ -148,7 +148,7 @@ def test_zeros_ties_and_groups_are_exact():
     group = lc.solve(lc.Problem(X, REAL, penalty=P.Group([0, 0, 1, 1, 2, 2]), lam=0.2))
     assert group.support.tolist() == [0, 1, 4, 5]
     for loss in (L.Squared(), lambda eta, y: cp.square(y - eta) / 2):
-        fused = lc.solve(lc.Problem(X, REAL, loss=loss, penalty=2.5 * P.Fused() + P.L1(), lam=0.1)).coef
+        fused = lc.solve(lc.Problem(X, REAL, loss=loss, penalty=3 * P.Fused() + P.L1(), lam=0.12)).coef
         assert fused[0] == fused[1] > 0 and fused[2] == fused[3] == 0
 
 

@@ -43,6 +43,7 @@ class Search:
         failures: list[str] = []
         solvers, best = [solver] if solver else bounds.default_solvers(), None
         for best in self._improving(strength, solvers, failures):
+            self._require_minimum(best.fit, strength)
             if not self.refine or self.error(best, strength) <= min(tol, GOOD_ENOUGH):
                 break
         if best is None or (self.refine and self.shortfall(best.fit, strength) > tol):
@@ -50,17 +51,18 @@ class Search:
         if solver and self.refine and self.error(best, strength) > tol:
             bound = max(self.best(strength, None, tol).proposal.bound, best.proposal.bound)
             best = best._replace(proposal=best.proposal._replace(bound=bound))
-        self._require_minimum(best.fit, strength)
         return best
 
     def _improving(self, strength: float, solvers: list[str], failures: list[str]) -> Iterator[Found]:
-        best, tried = None, []
+        """The best answer after each attempt: in estimated units, much wider ones, and the best answer's."""
+        tried: list[Found] = []
+        known: Fit | None = None
         for view, name in product(("estimated", "far", "near"), solvers):
-            known = best if best and np.isfinite(self.objective(best.fit, strength)) else None
-            if (view == "far" and known) or (view == "near" and not known):
+            distant = known is None or np.abs(known.x).max() > 1e3 * self.symbolic.units.scale
+            if (view == "far" and not distant) or (view == "near" and known is None):
                 continue
             try:
-                found = self._attempt(strength, name, view, known and known.fit)
+                found = self._attempt(strength, name, view, known if view == "near" else None)
             except InputError:
                 if name == solvers[0]:
                     raise
@@ -78,6 +80,7 @@ class Search:
             best = min(
                 rivals, key=lambda rival: (self.error(rival, strength), self.shortfall(rival.fit, strength))
             )
+            known = best.fit if np.isfinite(self.objective(best.fit, strength)) else None
             yield best
 
     def _attempt(self, strength: float, solver: str, view: str, known: Fit | None) -> Found | str:
@@ -183,16 +186,20 @@ class Search:
 
     def _require_minimum(self, fit: Fit, strength: float) -> None:
         """Refuse a fit that is only a point on a ray along which the objective falls for ever."""
-        symbolic = self.symbolic
-        if np.abs(fit.eta - symbolic.units.shift).max() < 10 * symbolic.units.scale:
+        symbolic, spread = self.symbolic, self.symbolic.units.spread
+        if np.abs(fit.eta - symbolic.units.shift).max() < 5 * symbolic.units.scale:
             return
-        last = self.objective(fit, strength)
-        for multiple in (1.25, 1.5, 1e3):
-            farther = symbolic.fit(multiple * fit.x, multiple * fit.x0)
-            now = self.objective(farther, strength)
-            if self.shortfall(farther, strength) > 1e-9 or not (now < last or (multiple > 2 and now == last)):
-                return
-            last = now
+        here, far = self.objective(fit, strength), symbolic.fit(1e3 * fit.x, 1e3 * fit.x0)
+        if self.shortfall(far, strength) > 1e-9 or not self.objective(far, strength) <= here + 1e-8 * spread:
+            return
+        # A loss that reaches its floor, as the hinge does, has no long tail just above it.
+        ray = [
+            symbolic.fit(multiple * fit.x, multiple * fit.x0) for multiple in 1.2 ** np.arange(8.0, -30, -1)
+        ]
+        heights = np.array([self.objective(point, strength) for point in ray])
+        heights = (heights - heights.min()) / spread
+        if np.count_nonzero((heights > 1e-11) & (heights < 1e-5)) < 3:
+            return
         raise InputError(
             "no finite solution exists: the objective keeps falling as the coefficients grow, as it does for "
             "separable classes. Pass lam > 0 or a budget t, with a penalty that covers every column."

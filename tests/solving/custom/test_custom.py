@@ -174,6 +174,32 @@ def test_what_cannot_be_solved_is_refused(options, solver, cause):
         lc.solve(lc.Problem(X, X[:, 0] > 0, **{"lam": 0.1, **options}), solver)
 
 
+@pytest.mark.parametrize("power", [1, 2])
+def test_a_hinge_has_a_minimum_on_separable_classes(power):
+    problem = lc.Problem(
+        X, np.sign(X[:, 0]), loss=lambda eta, y: cp.pos(1 - cp.multiply(y, eta)) ** power, lam=0
+    )
+    assert lc.solve(problem).objective < 1e-12
+
+
+@pytest.mark.parametrize(("size", "shift"), [(1e-6, 0), (1e6, 0), (1, 1e4)])
+def test_a_loss_with_units_of_its_own_is_solved_and_judged(size, shift):
+    problem = lc.Problem(X, y, loss=lambda eta, y: squared(eta, size * y + shift), lam=0.2 * size)
+    right, wrong = (exact(lc.lasso(X, size * y + shift, lam * size)) for lam in (0.2, 0.21))
+    assert_same(lc.solve(problem), right)
+    assert lc.certify(problem, wrong.coef).verdict == "suboptimal"
+
+
+def test_a_constraint_far_from_the_data_is_met():
+    fit = lc.solve(lc.lasso(X, y, 0.2, constraints=lambda b: b >= 1e6))
+    assert_same(fit, exact(lc.lasso(X, y, 0.2, constraints=lc.constraints.Bounds(1e6))))
+
+
+def test_an_exponent_is_not_rounded():
+    fit = lc.solve(lc.Problem(X, y, penalty=lambda b: cp.sum(cp.abs(b) ** 1.0001), lam=0.2))
+    assert fit.certificate and lc.certify(lc.bridge(X, y, 1.0001, lam=0.2), fit.coef)
+
+
 def test_a_path_starts_at_zero_and_is_compiled_a_few_times(monkeypatch):
     problem, built, build = lc.Problem(X, y, loss=squared, penalty=l1), [], Program._build
     top = lc.lam_max(problem)
