@@ -18,7 +18,7 @@ from lasso_cvx.solving.custom.program import Program, Proposal
 from lasso_cvx.solving.custom.symbolic import Fit, Symbolic
 from lasso_cvx.solving.custom.tidying import coefficients, tidy
 
-GOOD_ENOUGH = 1e-7  # no further solver is tried for an answer this good
+GOOD_ENOUGH = 1e-8  # no further solver is tried for an answer this good
 FIRST_COLUMNS = 100
 
 
