@@ -61,10 +61,8 @@ class Program:
         elif zoom > 1:
             scale *= zoom
             rise = symbolic.loss_at(np.full(symbolic.eta.size, shift + scale)) - symbolic.units.null
-            step, self._gain = (
-                np.full_like(step, scale),
-                1 / (rise if spread < rise < np.inf else zoom * spread),
-            )
+            step = np.full_like(step, scale)
+            self._gain = 1 / (rise if spread < rise < np.inf else zoom * spread)
         self._step, self._shift, self._scale = step, shift, scale
         self._reach = np.maximum(symbolic.units.scale * self._stretch / step, 1)
         self.level = cp.Parameter(nonneg=True, value=1.0) if reuse and strength else 1.0

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.constraints import Inequality
 from scipy.optimize import minimize_scalar
 
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.terms import Terms
 from lasso_cvx.solving import backends
-from lasso_cvx.solving.custom.trees import growth, number_at, typical, violation
+from lasso_cvx.solving.custom.trees import growth, number_at, typical, value_at, violation
 
 FLOOR = 1e-6  # of the loss's spread: the least that a gap is relative to
 
@@ -53,6 +54,7 @@ class Symbolic:
             sides = [self.functions, self.loss, *(arg for constraint in made for arg in constraint.args)]
             domains = [limit for side in sides for limit in side.domain if limit.variables()]
             self._limits = made + domains
+            self._edges = [limit.expr for limit in self.loss.domain if isinstance(limit, Inequality)]
         self.units = self._units()
         shift, scale, rng = self.units.shift, self.units.scale, np.random.default_rng(0)
         self._probes = [
@@ -64,7 +66,9 @@ class Symbolic:
         if self.scaled.loss.numeric:
             with np.errstate(over="ignore", invalid="ignore"):
                 return float(self.scaled.w @ self.scaled.loss.value(eta, self.scaled.y))
-        return number_at(self.loss, {self.eta.id: eta})
+        point = {self.eta.id: eta}
+        outside = any(np.max(value_at(edge, point)) > 1e-9 * np.abs(eta).max() for edge in self._edges)
+        return np.inf if outside else number_at(self.loss, point)
 
     def penalty_at(self, x: Vector) -> float:
         return float(self.scaled.terms.value(x)) + number_at(self.functions, {self.x.id: x})

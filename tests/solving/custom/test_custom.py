@@ -195,6 +195,15 @@ def test_a_constraint_far_from_the_data_is_met():
     assert_same(fit, exact(lc.lasso(X, y, 0.2, constraints=lc.constraints.Bounds(1e6))))
 
 
+def test_a_loss_is_kept_within_its_domain():
+    problem = lc.Problem(
+        X, np.exp(y / 4), loss=lambda eta, y: eta + cp.multiply(y, cp.inv_pos(eta)), lam=0.02
+    )
+    fit = lc.solve(problem)
+    assert fit.certificate and fit.predict(X).min() > 0 and lc.certify(problem, fit.coef)
+    assert lc.certify(problem, fit.coef, -5.0).verdict == "infeasible"
+
+
 def test_an_exponent_is_not_rounded():
     fit = lc.solve(lc.Problem(X, y, penalty=lambda b: cp.sum(cp.abs(b) ** 1.0001), lam=0.2))
     assert fit.certificate and lc.certify(lc.bridge(X, y, 1.0001, lam=0.2), fit.coef)
