@@ -22,6 +22,7 @@ from lasso_cvx.solving.backends import installed
 from lasso_cvx.solving.solve import solve
 
 _TOL = 1e-12
+_LIMITS = {"max_iter": 50, "max_epochs": 10_000}  # so that a tolerance out of reach costs seconds, not hours
 
 
 def load(module: str) -> ModuleType:
@@ -94,7 +95,7 @@ def skglm(problem: Problem) -> Raw:
         return _fitted(model, data)
     data = data if data.weights is None else data.unweighted()
     tol = _TOL * float(np.abs(data.X.T @ data.y).max()) / len(data.y)  # skglm's is absolute
-    return _fitted(models.ElasticNet(data.lam, data.l1_ratio, positive=positive, tol=tol, max_iter=200), data)
+    return _fitted(models.ElasticNet(data.lam, data.l1_ratio, positive=positive, tol=tol, **_LIMITS), data)
 
 
 @certified
@@ -105,12 +106,10 @@ def celer(problem: Problem) -> Raw:
     if isinstance(problem.loss, Logistic):
         plain = data.weights is None and not (positive or data.fit_intercept) and data.l1_ratio == 1
         require(plain, "celer's logistic model has no intercept, weights, signs or ridge part")
-        return _fitted(models.LogisticRegression(C=_inverse_strength(data), tol=_TOL, max_iter=200), data)
+        return _fitted(models.LogisticRegression(C=_inverse_strength(data), tol=_TOL, **_LIMITS), data)
     require(data.l1_ratio > 0 and data.lam > 0, "celer needs a lasso penalty above zero")
     data = data if data.weights is None else data.unweighted()
-    return _fitted(
-        models.ElasticNet(data.lam, data.l1_ratio, positive=positive, tol=_TOL, max_iter=200), data
-    )
+    return _fitted(models.ElasticNet(data.lam, data.l1_ratio, positive=positive, tol=_TOL, **_LIMITS), data)
 
 
 def on_plain_data(solver: Callable[[Vector, Vector, Any], Vector], problem: Problem) -> Raw:
