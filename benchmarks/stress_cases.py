@@ -32,13 +32,13 @@ class Case(NamedTuple):
 
 
 def case(seed: int) -> Case:
-    """Two seeds in three give one of the six forms; the third, any combination of built-in terms."""
+    """Five seeds in six give one of the six forms; the sixth, any combination of built-in terms."""
     rng = np.random.default_rng(seed)
 
     def pick(*choices: Any) -> Any:
         return choices[rng.integers(len(choices))]
 
-    form = "variant" if seed % 3 == 2 else pick(*FORMS)
+    form = "variant" if seed % 6 == 2 else pick(*FORMS)
     loss = "logistic" if form == "logistic" else "squared"
     if form == "variant":
         loss = pick("squared", "squared", "logistic", "poisson", "huber", "quantile")

@@ -15,24 +15,46 @@ from lasso_cvx.model.variants import (
     logistic_lasso,
     split_lasso,
 )
+from lasso_cvx.optimality.certificate import Certificate
+from lasso_cvx.solving.formulation import Formulation
+from lasso_cvx.solving.path import Path, solve_path
+from lasso_cvx.solving.readable import to_cvxpy
+from lasso_cvx.solving.solution import Solution
+from lasso_cvx.solving.solve import solve
+from lasso_cvx.solving.strengths import lam_max
+
+if TYPE_CHECKING:
+    from lasso_cvx import datasets, reference, studies, testing, theory
+    from lasso_cvx import estimators as estimators
+    from lasso_cvx import plots as plots
+    from lasso_cvx.inference import bootstrap, standard_errors
+    from lasso_cvx.selection import Selection, select
+    from lasso_cvx.verification import audit, certify, compare
+    from lasso_cvx.verification.generic import certify_cvxpy
+
+__version__ = "0.1.0"
+
+# `estimators` and `plots` need extras, so `import *` leaves them out.
+__all__ = [
+    "Certificate", "Formulation", "InputError", "LassoCvxError", "Path", "Problem", "Selection", "Solution",
+    "SolveError", "adaptive_lasso", "audit", "bootstrap", "bridge", "certify", "certify_cvxpy", "compare",
+    "constrained_lasso", "constraints", "datasets", "garotte", "lam_max", "lasso", "logistic_lasso", "losses",
+    "penalties", "reference", "select", "solve", "solve_path", "split_lasso", "standard_errors", "studies",
+    "testing", "theory", "to_cvxpy",
+]  # fmt: skip
 
 # Loaded on first use, so that a script that only solves does not wait for pandas, joblib or matplotlib.
+_SUBMODULES = ("datasets", "estimators", "inference", "plots", "reference", "studies", "testing", "theory")
 _LAZY = {
-    "Certificate": "optimality.certificate",
-    "Path": "solving.path",
-    "Solution": "solving.solution",
+    "Selection": "selection",
     "audit": "verification",
+    "bootstrap": "inference",
     "certify": "verification",
     "certify_cvxpy": "verification.generic",
     "compare": "verification",
-    "lam_max": "solving.strengths",
     "select": "selection",
-    "solve": "solving.solve",
-    "solve_path": "solving.path",
     "standard_errors": "inference",
-    "to_cvxpy": "solving.readable",
 }
-_SUBMODULES = ("datasets", "estimators", "plots", "reference", "studies", "testing", "theory")
 
 
 def __getattr__(name: str) -> Any:
@@ -42,3 +64,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
     return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -64,13 +64,13 @@ def as_matrix(X: Any, what: str = "X") -> Named:
 def _frame_values(frame: Any, names: tuple[Hashable, ...], what: str) -> Any:
     pandas = is_pandas(frame)
     types = list(frame.dtypes)
-    if pandas and all(hasattr(kind, "fill_value") and kind.fill_value == 0 for kind in types):
+    if pandas and types and all(hasattr(kind, "fill_value") and kind.fill_value == 0 for kind in types):
         return frame.sparse.to_coo()
     if pandas:
         odd = [j for j, kind in enumerate(types) if kind.kind not in "biufc"]
         text = [names[j] for j in odd if not _holds_numbers(frame.iloc[:, j])]
     elif hasattr(types[0] if types else None, "is_numeric"):  # polars
-        text = [name for name, kind in zip(names, types) if not kind.is_numeric() and kind != bool]  # noqa: E721
+        text = [name for name, kind in zip(names, types) if not kind.is_numeric() and str(kind) != "Boolean"]
     else:
         text = []
     if text:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lasso_cvx.model.arrays import Indices, Mask, Vector
+from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.terms import Terms
@@ -121,6 +121,14 @@ def weigh(
     if scaled.intercept or points.u is not None:
         worst += kkt.slope_mismatch(scaled, eta, dual.u)
     coef, intercept = scaled.to_user(points.x, points.x0, columns)
+    if bound is None:
+        bound = lower_bound(scaled, terms, points, dual, budgets)
+        if scaled.blur >= 1e-9 or abs(scaled.response.shift) > 1e6 * scaled.response.scale:
+            # So far from zero, rounding the intercept to a float costs something too.
+            reach = np.abs(coef) @ np.abs(scaled.columns.centre[columns]) + abs(scaled.response.shift)
+            bound = np.maximum(
+                bound - (0.25 * EPS * reach / scaled.response.scale) ** 2, scaled.least_objective
+            )
     return Evidence(
         columns=columns,
         coef=coef,
@@ -128,7 +136,7 @@ def weigh(
         lam=lam * unit,
         penalty=penalty,
         objective=objective * unit,
-        bound=(lower_bound(scaled, terms, points, dual, budgets) if bound is None else bound) * unit,
+        bound=bound * unit,
         size=size * unit,
         infeasibility=infeasibility,
         slackness=slackness,

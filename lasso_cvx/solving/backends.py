@@ -14,6 +14,13 @@ from lasso_cvx.errors import InputError
 ACTIVE_SET = "ACTIVE_SET"
 COMPILING = threading.RLock()  # CVXPY numbers its variables, and marks its DPP scope, in globals
 
+# These solvers catch Ctrl-C themselves, and report it as a status.
+_INTERRUPTED = {
+    "OSQP": lambda raw: raw.info.status == "interrupted",
+    "ECOS": lambda raw: raw["info"]["exitFlag"] == -4,
+    "SCS": lambda raw: raw["info"]["status_val"] == -5,
+}
+
 
 class Outcome(NamedTuple):
     """What a solver was given, and what it returned before CVXPY read it."""
@@ -72,6 +79,8 @@ def run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Outcome:
             ) from None
     try:
         raw = chain.solve_via_data(problem, data, warm_start=solver == "OSQP", solver_opts=dict(settings))
+        if solver in _INTERRUPTED and _INTERRUPTED[solver](raw):
+            raise KeyboardInterrupt
         solution = chain.invert(raw, inverse)
     except Exception:  # each solver has exceptions of its own for numerical trouble
         return Outcome(False, data, None)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.terms import Terms
 from lasso_cvx.optimality.points import Points
@@ -87,11 +86,6 @@ class BudgetSearch:
                 return 0.0
             step = secant if 0.1 * edge.lam < secant < edge.lam else edge.lam * (0.03 if secant < 0 else 0.2)
             return max(step, FAINT * self.typical)
-        if edge.lam > 1e14 * self.typical and not self.working.terms.admits_zero:
-            raise InputError(
-                f"the constraints cannot hold together with the budget t = {budget:g}: they need a penalty "
-                f"of at least {edge.penalty:g}. Raise the budget, or relax a constraint."
-            )
         far = edge.penalty > 2 * budget and len(self.trials) > 2 and self.trials[-2].penalty > budget
         return (
             secant
@@ -110,7 +104,10 @@ class BudgetSearch:
             return _blend(over, under, budget)
         lam = (high - low) / (over.penalty - under.penalty)
         margin = 1e-9 * (under.lam - over.lam)
-        if under.lam - over.lam < 1e-6 * under.lam or not over.lam - margin <= lam <= under.lam + margin:
+        unclear = (
+            width * (over.penalty - under.penalty) < 1e-12 * low
+        )  # the losses differ by little more than rounding
+        if unclear or width < 1e-6 * under.lam or not over.lam - margin <= lam <= under.lam + margin:
             self._try(0.5 * (over.lam + under.lam))
             return None
         trial, tie = self._try(max(lam, 0.0)), low + lam * over.penalty

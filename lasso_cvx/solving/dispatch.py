@@ -8,12 +8,11 @@ import numpy as np
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.feasibility import feasible_point
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.solving import custom
 from lasso_cvx.solving.nonconvex import stationary_points
 from lasso_cvx.solving.routes import Answer, answers, route
-from lasso_cvx.solving.strengths import vanishing_lam
+from lasso_cvx.solving.strengths import least_penalty, vanishing_lam
 
 
 def dispatch(
@@ -26,6 +25,8 @@ def dispatch(
     if not scaled.terms.convex:
         return stationary_points(scaled, strengths, solver, tol, native_first)
     solvers = route(scaled, budget, solver, native_first)
+    if budget and not scaled.terms.admits_zero:
+        _require_affordable(scaled, float(strengths.min()))
     if not budget or strengths.all():
         return answers(scaled, strengths, budget, solvers, tol)
     rest = iter(answers(scaled, strengths[strengths > 0], True, solvers, tol) if strengths.any() else ())
@@ -37,11 +38,13 @@ def dispatch(
 
 def without_budget(scaled: Scaled) -> Scaled:
     """The problem at t = 0, where a multiplier need not exist, with the budget as plain constraints."""
-    terms = scaled.terms.vanishing()
-    try:
-        feasible_point(terms)
-    except InputError:
+    return scaled.with_terms(scaled.terms.vanishing())
+
+
+def _require_affordable(scaled: Scaled, budget: float) -> None:
+    least = least_penalty(scaled)
+    if budget < least * (1 - 1e-7):
         raise InputError(
-            "the constraints cannot hold together with a budget of 0. Raise the budget, or relax a constraint."
-        ) from None
-    return scaled.with_terms(terms)
+            f"the constraints cannot hold together with the budget t = {budget:g}: they need a penalty of at "
+            f"least {least:.6g}. Raise the budget, or relax a constraint."
+        )

@@ -64,13 +64,35 @@ def stationary_points(
         firsts += [(answer.point(), answer.solver) for answer in previous]
         if scaled.terms.admits_zero and lam > 0:
             firsts.append((firsts[0][0]._replace(x=0 * firsts[0][0].x), firsts[0][1]))
-        ends = [_descend(scaled, lam, point, name, solvers) for point, name in firsts]
+        distinct = {np.sign(point.x).tobytes(): (point, name) for point, name in firsts}
+        ends = [_descend(scaled, lam, point, name, solvers) for point, name in distinct.values()]
         passing = [end for end in ends if end.error <= tol]
         if not passing:
             raise SolveError(f"no start reached a stationary point within tol = {tol:g}. Pass a larger tol.")
-        found[k] = min(passing, key=lambda end: end.evidence.objective[0])
+        found[k] = _escape(scaled, lam, min(passing, key=lambda end: end.evidence.objective[0]), tol)
         previous = [found[k]]
     return [found[k] for k in range(len(lams))]
+
+
+def _escape(scaled: Scaled, lam: float, best: Answer, tol: float) -> Answer:
+    """Move coefficients to or from zero while that helps, which reweighting can never do."""
+    power = _power(scaled)
+    q, weight = power.q, lam * power.a**power.q
+    threshold = (2 - q) / (2 - 2 * q) * (2 * weight * (1 - q)) ** (1 / (2 - q))  # for curvature 1
+    for _ in range(200 if scaled.terms.rows is None and lam > 0 else 0):
+        point, evidence = best.point(), best.evidence
+        x = point.x[0]
+        alone = np.clip(x + evidence.gradient[0], *scaled.terms.bounds)
+        gain = np.where(x == 0, 1, -1) * (np.abs(alone) - threshold) * power.covered
+        moved = np.where(x == 0, alone, np.clip(0, *scaled.terms.bounds))
+        if gain.max() <= 1e-9:
+            break
+        start = np.where(np.arange(len(x)) == gain.argmax(), moved, x)
+        trial = _descend(scaled, lam, point._replace(x=start[None]), best.solver, [ACTIVE_SET])
+        if not (trial.error <= tol and trial.evidence.objective[0] < evidence.objective[0] * (1 - 1e-12)):
+            break
+        best = trial
+    return best
 
 
 def _descend(scaled: Scaled, lam: float, point: Points, name: str, solvers: list[str]) -> Answer:

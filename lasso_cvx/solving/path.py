@@ -21,7 +21,7 @@ from lasso_cvx.solving.dispatch import dispatch
 from lasso_cvx.solving.knots import knots
 from lasso_cvx.solving.routes import Answer
 from lasso_cvx.solving.solution import Solution, fingerprint
-from lasso_cvx.solving.strengths import full_penalty, lam_grid, prepare
+from lasso_cvx.solving.strengths import full_penalty, lam_grid, least_penalty, prepare
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -219,4 +219,6 @@ def make_grid(
         return over, values
     if over == "lam":
         return over, lam_grid(scaled, count, ratio) * scaled.unit
-    return over, np.linspace(0, 1 if over == "s" else full_penalty(scaled), count)
+    least = least_penalty(scaled) * (1 + 1e-6) if scaled.numeric else 0.0
+    full = full_penalty(scaled) if least or over == "t" else 1.0
+    return over, np.linspace(least, max(full, least), count) / (full if over == "s" else 1)

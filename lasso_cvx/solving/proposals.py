@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import cvxpy as cp
@@ -18,9 +19,8 @@ from lasso_cvx.solving.formulation import Formulation, formulate, require_size
 from lasso_cvx.solving.working_set import WorkingSet
 
 _QUADRATIC_OBJECTIVE = ("OSQP", "CLARABEL", "HIGHS", "PIQP", "PROXQP", "SCS")
-# Matrix entries from which CVXPY's solvers take minutes. Past them, solver=None goes to the active set.
-_TOO_MANY = {"OSQP": 4_000_000}
-_TOO_MANY_IN_CONES = 300_000
+# Past these sizes CVXPY's solvers take many seconds a round, and solver=None goes on to the active set.
+_MOST_IN_GRAM, _MOST_ENTRIES = 1500**2, 300_000
 
 
 class TooLarge(SolveError):
@@ -103,9 +103,8 @@ class Proposer:
         n, k = design.shape
         gram = scaled.quadratic and (k * k <= design.matrix.size or (k <= 1.4 * n and not design.sparse))
         entries = k * k if gram else design.matrix.size + (0 if scaled.quadratic else 10 * n)
-        if self.optional and entries * (30 if design.sparse and not gram else 1) > _TOO_MANY.get(
-            self.solver, _TOO_MANY_IN_CONES
-        ):
+        most = _MOST_IN_GRAM if gram and self.solver == "OSQP" else _MOST_ENTRIES
+        if self.optional and (entries > most or min(n, k) ** 2 > _MOST_IN_GRAM):
             raise TooLarge(f"{self.solver} was not tried on a problem this large")
         require_size(entries)
 
@@ -131,6 +130,11 @@ class Proposer:
         form = formulate(
             loss, terms, given, budget=self.budget, intercept=free, split=scaled.problem.split, exact=exact
         )
+        if self.solver == "SCS":  # which refuses a problem with no constraint
+            slack = cp.Problem(
+                form.problem.objective, [*form.problem.constraints, 0 * cp.sum(form.coef) <= 1]
+            )
+            form = replace(form, problem=slack)
         return _Compiled(form, working.columns, strength, stretch, gain)
 
     def _from_gram(

@@ -12,10 +12,8 @@ from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.evidence import Evidence
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.backends import ACTIVE_SET, default_solvers
-from lasso_cvx.solving.budget import BudgetSearch
 from lasso_cvx.solving.proposals import Proposer, TooLarge, is_quadratic_program
 from lasso_cvx.solving.trace import Trace
-from lasso_cvx.solving.working_set import WorkingSet
 
 GOOD_ENOUGH = 1e-10  # no further solver is tried for an answer this good
 
@@ -87,10 +85,6 @@ def answers(
         if not left:
             break
     for k in pending:
-        if k not in best and budget and not scaled.terms.admits_zero:
-            working = WorkingSet(scaled)
-            working.add()
-            BudgetSearch(working).solve(float(strengths[k]))  # says so if the budget cannot be met
         if k not in best or best[k].error > tol:
             reasons += (
                 [f"the best relative gap was {best[k].error:.1e}, above tol = {tol:g}"] if k in best else []

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 import scipy.linalg as la
 import scipy.sparse as sp
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import LinearOperator, cg, splu
 
 from lasso_cvx.model.arrays import EPS, Vector
 from lasso_cvx.model.curves import Proximal
@@ -19,6 +19,7 @@ from lasso_cvx.solving.active_set import MAX_COLUMNS, ActiveSet, require_dense
 from lasso_cvx.solving.envelopes import Envelope
 
 Locals = Sequence[tuple[Envelope, Proximal]]
+DENSE_ROWS = 600  # with more, conjugate gradients on sparse X take the place of the n × n system
 SPARSE_COLUMNS = 300  # from here on, sweeps over sparse columns are tried before a dense factor
 
 
@@ -97,76 +98,54 @@ class Curvature:
         return k > MAX_COLUMNS
 
     def linear_step(self, linear: Vector, shift: Vector, locals_: Locals) -> Vector:
-        """The minimiser of a model with no kinks, whose Hessian is a sparse matrix plus B'B of low rank."""
-        k, root = len(linear), np.sqrt(self.weights)
-        parts, thin = [], []
+        """The minimiser of a model with no kinks, whose Hessian is a sparse matrix plus B'B."""
+        k, design, rows = len(linear), self.design, np.flatnonzero(self.weights)
+        root, parts, extra = np.sqrt(self.weights[rows]), [], np.empty((0, k))
         for envelope, local in locals_:
             if envelope.rows is None:
                 shift = shift + local.diagonal
             for sign, factor in _roots(envelope, local):
-                long = (np.diff(factor.indptr) > 100) & (sign > 0)
-                thin.append(factor[long].toarray())
-                parts += [sign * (factor[~long].T @ factor[~long])] if not long.all() else []
-        if self.design.sparse and self._few_pairs:  # Z'Z itself is sparse; its centring is the last unknown
-            S, means, _ = self._root
-            border = sp.csr_array(means[None])
-            B = sp.csr_array(np.vstack([np.empty((0, k)), *thin]))
-            inner = sum(parts, S.T @ S + sp.diags_array(shift))
-            blocks = [
-                [inner, B.T, border.T],
-                [B, -sp.eye_array(B.shape[0]), None],
-                [border, None, sp.eye_array(1)],
-            ]
-            system = sp.block_array(blocks, format="csc")
-            return -splu(system).solve(np.append(linear, np.zeros(system.shape[0] - k)))[:k]
-
-        rows, extra = np.flatnonzero(root), np.vstack([np.empty((0, k)), *thin])
-        require_dense(len(rows) + len(extra))
-
-        def block(columns: slice) -> Vector:
-            Z = (self.design if columns == slice(None) else self.design.take(np.arange(k)[columns])).dense(
-                rows
-            )
-            return np.vstack([(Z - self.means[columns]) * root[rows, None], extra[:, columns]])
-
-        inner = np.eye(len(rows) + len(extra))
-        if parts:
-            inverse = splu(sp.csc_array(sum(parts, sp.diags_array(shift)))).solve
-            B = block(slice(None))
-            inner += B @ inverse(B.T)
-        else:
-            width = max(CHUNK // (len(inner) + 1), len(inner))
-            for start in range(0, k, width):
-                B = block(slice(start, start + width)) / np.sqrt(shift[start : start + width])
-                inner += B @ B.T
-
-            def inverse(v: Vector) -> Vector:
-                return v / shift
+                long = (np.diff(factor.indptr) > 100) & (sign > 0)  # these would fill the sparse matrix in
+                extra = np.vstack([extra, factor[long].toarray()])
+                parts += [] if long.all() else [sign * (factor[~long].T @ factor[~long])]
 
         def times(x: Vector) -> Vector:
-            return np.append((root * (self.design.times(x) - self.means @ x))[rows], extra @ x)
+            return np.append(root * (design.times(x)[rows] - self.means @ x), extra @ x)
 
         def transposed(z: Vector) -> Vector:
-            u = np.zeros_like(root)
-            u[rows] = root[rows] * z[: len(rows)]
-            return self.design.transposed(u) - u.sum() * self.means + z[len(rows) :] @ extra
+            u = np.zeros_like(self.weights)
+            u[rows] = root * z[: len(rows)]
+            return design.transposed(u) - u.sum() * self.means + z[len(rows) :] @ extra
 
-        lu = la.lu_factor(inner, check_finite=False) if len(inner) else None
-        step, residual = np.zeros(k), linear
+        def hessian(x: Vector) -> Vector:
+            return sum((part @ x for part in parts), shift * x + transposed(times(x)))
+
+        def solver(diagonal: Vector) -> Callable[[Vector], Vector]:
+            if parts:
+                return splu(sp.csc_array(sum(parts, sp.diags_array(diagonal)))).solve
+            return lambda v: (v.T / diagonal).T
+
+        if design.sparse and len(rows) > DENSE_ROWS:
+            guide = LinearOperator((k, k), solver(shift + np.maximum(self._root[2], 0)), dtype=float)
+            return -cg(
+                LinearOperator((k, k), hessian, dtype=float), linear, rtol=1e-9, maxiter=5000, M=guide
+            )[0]
+
+        inverse, size = solver(shift), len(rows) + len(extra)
+        require_dense(size)
+        inner, width = np.eye(size), k if parts else max(CHUNK // 4 // (size + 1), size)
+        for start in range(0, k, width):
+            columns = np.arange(start, min(start + width, k))
+            B = (design.take(columns).dense(rows) - self.means[columns]) * root[:, None]
+            B = np.vstack([B, extra[:, columns]])
+            if not parts:
+                B /= np.sqrt(shift[columns])
+            inner += B @ (inverse(B.T) if parts else B.T)
+        lu, step = la.lu_factor(inner, check_finite=False), np.zeros(k)
         for _ in range(3):  # Woodbury's formula cancels digits, which iterative refinement wins back
-            move = inverse(residual)
-            step -= (
-                move
-                if lu is None
-                else move - inverse(transposed(la.lu_solve(lu, times(move), check_finite=False)))
-            )
-            residual = sum((part @ step for part in parts), linear + shift * step + transposed(times(step)))
+            move = inverse(linear + hessian(step))
+            step -= move - inverse(transposed(la.lu_solve(lu, times(move), check_finite=False)))
         return step
-
-    @cached_property
-    def _few_pairs(self) -> bool:
-        counts = np.bincount(self.design.matrix.indices).astype(float)
-        return bool(counts @ counts <= 20 * self.design.shape[1])
 
 
 def _roots(envelope: Envelope, local: Proximal) -> list[tuple[float, sp.csr_array]]:

@@ -67,6 +67,20 @@ def full_penalty(scaled: Scaled) -> float:
     return float(scaled.terms.value(point.x[0]))
 
 
+def least_penalty(scaled: Scaled) -> float:
+    """The smallest penalty that the constraints allow, to a solver's precision; 0 if no solver finds it."""
+    start = feasible_point(scaled.terms)
+    size, penalty = float(np.abs(start).max()), float(scaled.terms.value(start))
+    if penalty == 0:
+        return 0.0
+    terms = scaled.terms.scaled(np.full(len(start), size)).times(1 / penalty)
+    with backends.COMPILING:
+        x = cp.Variable(len(start))
+        problem = cp.Problem(cp.Minimize(terms.expression(x)), terms.constraints(x))
+    solved = backends.run(problem, "CLARABEL", {}).solved and problem.status == cp.OPTIMAL
+    return float(problem.value) * penalty if solved and problem.value > 1e-7 else 0.0
+
+
 def lam_max(problem: Problem) -> float:
     """The least lam at which the penalty of the optimum is zero: for a lasso, all penalised coefficients.
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Vector
+from lasso_cvx.model.curves import Entrywise, Norms, Power
 from lasso_cvx.model.feasibility import feasible_point
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.dual import Dual, dual_point, objections, pressure
@@ -118,7 +119,12 @@ class Trace:
         n, p = scaled.design.shape
         tall_path = len(strengths) > 3 and scaled.quadratic and p <= min(n, 1000) and not scaled.design.sparse
         unpenalised = not self.budget and strengths[0] == 0 and p <= n and terms.box is None
-        smooth = p <= n and not terms.snaps.any()
+        smooth = (
+            not (terms.kink.any() or isinstance(terms.curve, Norms | Entrywise)) and terms.penalised.any()
+        )
+        smooth = smooth and not (
+            isinstance(terms.curve, Power) and terms.curve.q < 1.05
+        )  # nothing underflows
         if (
             p <= FEW
             or scaled.user_terms.couples
