@@ -3,6 +3,7 @@
 adelie's interpreter imports this too, so it needs only NumPy and SciPy.
 """
 
+import gc
 import multiprocessing
 from collections.abc import Callable
 from pathlib import Path
@@ -86,6 +87,7 @@ def limited(function: Callable[[], Any], budget: float, limit: float) -> tuple[f
     ours, theirs = context.Pipe(duplex=False)
 
     def work() -> None:
+        gc.freeze()  # or a collection would copy the whole inherited heap, on the clock
         try:
             theirs.send(best_time(function, budget))
         except Exception as error:
