@@ -50,7 +50,7 @@ def _response(X: Any, true: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def best_time(function: Callable[[], Any], budget: float = 1.0, most: int = 200) -> tuple[float, Any]:
-    """The least time of repeated calls, in seconds, and the result. Calls stop once they use up the budget."""
+    """The least time of repeated calls, in seconds, and the result. Calls stop once the budget is spent."""
     times: list[float] = []
     while not times or (sum(times) < budget and len(times) < most):
         start = time.perf_counter()

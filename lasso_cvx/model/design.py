@@ -16,7 +16,7 @@ CHUNK = 1 << 19  # entries of a temporary that still sits in cache
 
 
 class Design:
-    """Z = (matrix - offset) / scale, with a scale wherever there is an offset. Leading axes hold several vectors."""
+    """Z = (matrix - offset) / scale, with a scale wherever there is an offset. Vectors may be stacked."""
 
     def __init__(self, matrix: Matrix, offset: Vector | None = None, scale: Vector | None = None) -> None:
         self.matrix, self.offset, self.scale, self._transpose = matrix, offset, scale, matrix.T
@@ -56,7 +56,7 @@ class Design:
         if self.scale is not None:
             gram /= self.scale
             gram /= self.scale[:, None]
-        if self.offset is not None:
+        if self.offset is not None and self.scale is not None:
             offset = self.offset / self.scale
             half = (self.transposed(w) if means is None else means) + 0.5 * w.sum() * offset
             gram -= np.column_stack([half, offset]) @ np.array([offset, half])

@@ -26,7 +26,7 @@ def least_squares(design: Design, y: Vector, w: Vector) -> Vector:
         for start in range(0, n, step):
             rows = slice(start, start + step)
             block = np.column_stack([design.dense(rows), y[rows]]) * np.sqrt(w[rows, None])
-            triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+            triangle = la.qr(np.vstack([triangle, block]), mode="r")[0][: p + 1]
         x, _, rank, _ = la.lstsq(triangle[:, :p], triangle[:, p], cond=1e3 * EPS)
         if rank == p:
             return x

@@ -77,7 +77,7 @@ class Scaled:
                 pilot = per_column(choice, p, problem.names, "the pilot")
                 require_finite(pilot, None, "the pilot")
             elif pilot is None and choice not in ("ols", "ridge"):
-                raise InputError(f'the pilot is {choice!r}. Pass "ols", "ridge" or a coefficient per column.')
+                raise InputError(f'the pilot is {choice!r}. Pass "ols", "ridge" or coefficients.')
             elif pilot is None and fit_pilot and not isinstance(problem.loss, Squared):
                 pilot = fit_pilot(problem, choice)
             elif pilot is None:
@@ -190,8 +190,8 @@ def _standard_deviations(problem: Problem, columns: Conditioned) -> Vector:
     constant = (columns.sd == 0) & ~columns.dead
     if constant.any():
         raise InputError(
-            f"column {column_label(problem.names, constant.argmax())} is constant, so standardize=True cannot "
-            "scale it. Drop it and pass fit_intercept=True, or pass standardize=False."
+            f"column {column_label(problem.names, constant.argmax())} is constant, so standardize=True "
+            "cannot scale it. Drop it and pass fit_intercept=True, or pass standardize=False."
         )
     return np.where(columns.sd > 0, columns.sd, 1.0)
 

@@ -118,7 +118,7 @@ def objections(terms: Terms, dual: Dual, lam: Vector, inside: Indices) -> tuple[
         return np.zeros(len(lam), bool), columns
     own = dual.take(slice(None), columns)
     objects = pressure(replace(terms, rows=None).take(columns), own.pull, lam) > own.noise
-    return objects.any(1), columns[objects.any(0)]
+    return np.asarray(objects.any(1)), columns[objects.any(0)]
 
 
 def box_multipliers(terms: Terms, x: Vector, pull: Vector, lam: Vector) -> Vector:

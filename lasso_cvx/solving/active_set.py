@@ -72,8 +72,8 @@ class ActiveSet:
     ) -> Vector:
         """The minimiser for each lam, a row each. `size` is that of the slopes behind the linear term.
 
-        `linears` gives each lam a linear term of its own. Up to `sweeps` rounds of coordinate descent go first: they clear a solver's dust, or find most of a
-        large support before anything is factorised.
+        `linears` gives each lam a linear term of its own. Up to `sweeps` rounds of coordinate descent go
+        first: they clear a solver's dust, or find most of a large support before anything is factorised.
         """
         x, shift = np.minimum(np.maximum(start, table[LOWER]), table[UPPER]), table[SHIFT]
         if (self._shift is not None or shift.any()) and not np.array_equal(shift, self._shift):  # type: ignore[arg-type]
@@ -102,8 +102,12 @@ class ActiveSet:
         if np.count_nonzero(free != (self._side != 0)) < max(BLOCKED, self._state[0] // 8):
             return
         basis = np.flatnonzero(free)
-        basis = basis[np.argsort(-np.abs(offset[basis]))]  # the last columns are the cheapest to remove
-        block = self.gram.take(basis, 0).take(basis, 1)
+        if smooth.all() and len(basis) == len(self.gram):
+            block = self.gram.copy()
+        else:
+            basis = basis[np.argsort(-np.abs(offset[basis]))]  # the last columns are the cheapest to remove
+            block = np.empty((len(basis), len(basis)))
+            kernels.gather(self.gram, basis, block)
         diagonal = block.diagonal() + table[SHIFT, basis]
         np.fill_diagonal(block, diagonal)
         factor, failed = (

@@ -59,7 +59,7 @@ def options(solver: str, precise: bool) -> dict[str, Any]:
     polishing stays off, because it prints from C when no constraint is active.
     """
     if solver == "OSQP":
-        tolerance, iterations = (1e-10, 200_000) if precise else (1e-5, 1000)
+        tolerance, iterations = (1e-10, 200_000) if precise else (1e-4, 1000)
         return {"eps_abs": tolerance, "eps_rel": tolerance, "max_iter": iterations, "polishing": False}
     if solver == "SCS":
         tolerance, iterations = (1e-10, 200_000) if precise else (1e-5, 2000)

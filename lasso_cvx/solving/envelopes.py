@@ -55,7 +55,7 @@ class Envelope:
         return slope
 
     def rounding(self, x: Vector, scale: float, size: float) -> Any:
-        """The change of slope that rounding alone can cause. `scale` bounds x, and `size` the loss's slopes."""
+        """The change of slope that rounding can cause. `scale` bounds x, and `size` the loss's slopes."""
         reach = scale if self.rows is None else self.rows.magnitude @ np.abs(x)
         return 2 * EPS * (self.rho * reach + 4 * (size + np.abs(self.multiplier)))
 

@@ -57,8 +57,9 @@ def require_size(entries: int) -> None:
     """Refuse a formulation that would not fit in memory."""
     if entries > MAX_ENTRIES:
         raise InputError(
-            f"CVXPY would need about {200 * entries / 1e9:.0f} GB of memory for these {entries:,} entries of X, and "
-            f"the limit is {MAX_ENTRIES:,} entries. Use built-in terms with lc.solve(problem), or fewer columns."
+            f"CVXPY would need about {200 * entries / 1e9:.0f} GB of memory for these {entries:,} entries "
+            f"of X, and the limit is {MAX_ENTRIES:,} entries. Use built-in terms with lc.solve(problem), "
+            "or fewer columns."
         )
 
 

@@ -123,7 +123,7 @@ def _with_overlap(
     slackness = np.maximum(evidence.slackness, np.minimum(shared, weight).max())
     kkt_residual = np.maximum(evidence.kkt_residual, np.maximum(slackness, infeasibility))
     changes = {"infeasibility": infeasibility, "slackness": slackness, "kkt_residual": kkt_residual}
-    return replace(evidence, penalty=penalty, objective=objective, **changes)  # type: ignore[arg-type]
+    return replace(evidence, penalty=penalty, objective=objective, **changes)
 
 
 def _judge_stationary(scaled: Scaled, point: Points, tol: float) -> Judgement:

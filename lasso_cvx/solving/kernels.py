@@ -48,6 +48,15 @@ def _gradient(G: Vector, terms: Vector, x: Vector, g: Vector) -> float:
 
 
 @compiled
+def gather(G: Vector, basis: Indices, out: Vector) -> None:
+    """The upper triangle of G[basis, basis], several times faster than by indexing."""
+    for i in range(len(basis)):
+        row = G[basis[i]]
+        for c in range(i, len(basis)):
+            out[i, c] = row[basis[c]]
+
+
+@compiled
 def _forward(R: Vector, count: int, z: Vector) -> None:
     """z <- inverse(R') z."""
     for i in range(count):
@@ -150,8 +159,8 @@ def pivot(
 
     R is the upper Cholesky factor of the basis, the columns free to move; side is +1 or -1 for those, by
     their side of the kink, and 0 for the rest. `state` holds the basis's size, the number of lams done,
-    and the rounds spent on the next. A gradient within `noise` moves no column, and one within `blur` no
-    dependent column.
+    and the rounds spent on the next. A gradient within `noise` moves no column, and one within `blur`
+    no dependent column.
     """
     k, count = len(x), state[0]
     g, z, excess, roots, wanting = np.empty(k), np.empty(k), np.empty(k), np.empty(k), np.empty(k, np.intp)

@@ -24,7 +24,7 @@ MAX_STEPS = 600
 
 
 class Newton:
-    """Solves the problem on some columns. It keeps the loss's Hessian while that still makes fast progress."""
+    """Solves the problem on some columns. It keeps the loss's Hessian while that makes fast progress."""
 
     def __init__(self, scaled: Scaled, design: Design, terms: Terms) -> None:
         self.scaled, self.design, self.terms = scaled, design, terms
@@ -33,7 +33,7 @@ class Newton:
         dense_answer = (
             terms.curve is not None or terms.couples or (terms.ridge is not None and not terms.kink.any())
         )
-        wide = k > 800 and (k > 2 * n or design.sparse)
+        wide = k > (800 if terms.couples else 400) and (k > 2 * n or design.sparse)
         self.linear = wide and (dense_answer or (k > MAX_COLUMNS and terms.ridge is not None))
 
     def solve(self, lam: float, start: Points, rough: bool = False) -> Points:
@@ -172,7 +172,7 @@ class _Run:
         bend = -first / max(d @ d, 1e-300)
         self.damping = max(damping, min(0.1 * bend / max(share, 1e-6), size)) if share < 0.02 else damping
         self.damping *= 0.03 if share == 1 else 0.5 if share > 0.2 else 1
-        self.x, self.x0, self.eta = x + share * d, self.x0 + share * d0, self.eta + share * change
+        self.x, self.x0, self.eta = x + share * d, float(self.x0 + share * d0), self.eta + share * change
         if self.kinks.box is not None:
             for side, limit in zip(self.kinks.box, table[LOWER:]):
                 np.copyto(self.x, side, where=share * d == limit)
@@ -195,6 +195,11 @@ def _search(slope: Callable[[float], float], first: float, last: float) -> float
     """How much of a step to take, from the slopes alone, which keep their precision near the optimum."""
     if first >= 0 or last <= -1e-3 * first or last + slope(0.5) < 0.2 * first * (last > -0.3 * first):
         return 1.0
-    if not slope(0.0) < 0:
+    if not slope(0.0) < 0.02 * first:
         return 1.0
-    return min(float(brentq(slope, 0.0, 1.0, xtol=1e-25, rtol=1e-12, disp=False)), 1 - EPS)
+
+    def flattened(share: float) -> float:
+        value = slope(share)
+        return value * (abs(value) > -0.01 * first)  # near enough to the minimum to stop
+
+    return min(float(brentq(flattened, 0.0, 1.0, xtol=1e-25, rtol=1e-12, disp=False)), 1 - EPS)

@@ -96,7 +96,7 @@ def _escape(scaled: Scaled, lam: float, best: Answer, tol: float) -> Answer:
 
 
 def _descend(scaled: Scaled, lam: float, point: Points, name: str, solvers: list[str]) -> Answer:
-    """Reweight until nothing moves. CVXPY solves each lasso until the support settles; refinement finishes."""
+    """Reweight until nothing moves. CVXPY solves each lasso until the support settles."""
     while solvers[0] != ACTIVE_SET and point.x.any():
         answer = answers(tangent(scaled, point.x[0], lam), np.array([lam]), False, solvers, 1e-6)[0]
         support, point, name = point.x != 0, answer.point(), answer.solver

@@ -45,7 +45,11 @@ class _Compiled(NamedTuple):
 
 
 class Proposer:
-    """One solver. If `reuse`, the strength is a Parameter, and the problem is compiled once per working set."""
+    """One solver.
+
+    With `reuse` the strength is a Parameter, and the problem is compiled once per working set. `precise`
+    asks for an answer that needs no refinement. An `optional` solver declines large problems.
+    """
 
     def __init__(
         self, solver: str, budget: bool, *, reuse: bool = False, precise: bool = False, optional: bool = False
@@ -94,7 +98,7 @@ class Proposer:
         if scaled.quadratic or not scaled.intercept:
             return Points.one(x, scaled.null_intercept, lam)
         x0 = float(form.intercept.value)
-        if working.design.sparse:
+        if working.design.sparse and working.design.scale is not None:
             x0 += (x / working.design.scale) @ working.design.offset
         return Points.one(x, x0, lam)
 

@@ -1,4 +1,4 @@
-"""Exact answers to a convex problem with numeric terms, by one solver after another until each is certified."""
+"""Exact answers to a convex problem with numeric terms, by one solver after another until certified."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.curves import Norms
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.evidence import Evidence
 from lasso_cvx.optimality.points import Points
@@ -42,6 +43,8 @@ def route(scaled: Scaled, budget: bool, solver: str | None, native_first: bool) 
     if solver is not None:
         return [solver]
     others = default_solvers(is_quadratic_program(scaled, budget))
+    if isinstance(scaled.terms.curve, Norms):  # Clarabel is twice as fast as ECOS on many small cones
+        others.reverse()
     return [ACTIVE_SET, *others] if native_first else [*others, ACTIVE_SET]
 
 
@@ -70,7 +73,7 @@ def answers(
             else Proposer(solver, budget, reuse=several, optional=len(solvers) > 1)
         )
         try:
-            traced = Trace(data, budget, proposer).run(strengths[pending], start)
+            traced = Trace(data, strengths[pending], budget, proposer).run(start)
         except SolveError as error:
             reasons += [] if isinstance(error, TooLarge) else [str(error)]
             continue

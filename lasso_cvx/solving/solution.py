@@ -108,7 +108,7 @@ class Solution(Summary):
 
     @cached_property
     def unique(self) -> bool | None:
-        """Whether no other optimum exists. None if undecided: for users' own terms, q < 1, or a huge support."""
+        """Whether no other optimum exists. None for users' own terms, q < 1, or a huge support."""
         scaled = self._scaled()
         if not (scaled.numeric and self.problem.convex):
             return None

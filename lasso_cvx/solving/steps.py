@@ -101,13 +101,17 @@ class Curvature:
         """The minimiser of a model with no kinks, whose Hessian is a sparse matrix plus B'B."""
         k, design, rows = len(linear), self.design, np.flatnonzero(self.weights)
         root, parts, extra = np.sqrt(self.weights[rows]), [], np.empty((0, k))
+        groups = sp.csr_array((0, k))  # the Hessian has minus the square of this
         for envelope, local in locals_:
             if envelope.rows is None:
                 shift = shift + local.diagonal
             for sign, factor in _roots(envelope, local):
-                long = (np.diff(factor.indptr) > 100) & (sign > 0)  # these would fill the sparse matrix in
-                extra = np.vstack([extra, factor[long].toarray()])
-                parts += [] if long.all() else [sign * (factor[~long].T @ factor[~long])]
+                if sign < 0:
+                    groups = factor
+                else:
+                    long = np.diff(factor.indptr) > 100  # these would fill the sparse matrix in
+                    extra = np.vstack([extra, factor[long].toarray()])
+                    parts += [] if long.all() else [factor[~long].T @ factor[~long]]
 
         def times(x: Vector) -> Vector:
             return np.append(root * (design.times(x)[rows] - self.means @ x), extra @ x)
@@ -118,13 +122,20 @@ class Curvature:
             return design.transposed(u) - u.sum() * self.means + z[len(rows) :] @ extra
 
         def hessian(x: Vector) -> Vector:
-            return sum((part @ x for part in parts), shift * x + transposed(times(x)))
+            return sum((part @ x for part in parts), shift * x + transposed(times(x)) - back @ (groups @ x))
 
         def solver(diagonal: Vector) -> Callable[[Vector], Vector]:
             if parts:
-                return splu(sp.csc_array(sum(parts, sp.diags_array(diagonal)))).solve
-            return lambda v: (v.T / diagonal).T
+                return splu(sp.csc_array(sum(parts, sp.diags_array(diagonal) - back @ groups))).solve
+            rest = np.maximum(1 - groups.power(2) @ (1 / diagonal), 1e-15)
 
+            def by_sherman_morrison(v: Vector) -> Vector:
+                z = (v.T / diagonal).T
+                return z + ((back @ ((groups @ z).T / rest).T).T / diagonal).T if groups.nnz else z
+
+            return by_sherman_morrison
+
+        back, diagonal_only = groups.T, not (parts or groups.nnz)
         if design.sparse and len(rows) > DENSE_ROWS:
             guide = LinearOperator((k, k), solver(shift + np.maximum(self._root[2], 0)), dtype=float)
             return -cg(
@@ -133,14 +144,14 @@ class Curvature:
 
         inverse, size = solver(shift), len(rows) + len(extra)
         require_dense(size)
-        inner, width = np.eye(size), k if parts else max(CHUNK // 4 // (size + 1), size)
+        inner, width = np.eye(size), max(CHUNK // 4 // (size + 1), size) if diagonal_only else k
         for start in range(0, k, width):
             columns = np.arange(start, min(start + width, k))
             B = (design.take(columns).dense(rows) - self.means[columns]) * root[:, None]
             B = np.vstack([B, extra[:, columns]])
-            if not parts:
+            if diagonal_only:
                 B /= np.sqrt(shift[columns])
-            inner += B @ (inverse(B.T) if parts else B.T)
+            inner += B @ (B.T if diagonal_only else inverse(B.T))
         lu, step = la.lu_factor(inner, check_finite=False), np.zeros(k)
         for _ in range(3):  # Woodbury's formula cancels digits, which iterative refinement wins back
             move = inverse(linear + hessian(step))

@@ -91,8 +91,8 @@ def lam_max(problem: Problem) -> float:
     top = vanishing_lam(scaled)
     if np.isinf(top):
         raise InputError(
-            "no lam makes this penalty exactly zero: it is smooth at zero (as a bridge with q > 1 is), or the "
-            "constraints forbid it. lc.solve_path chooses a grid without lam_max."
+            "no lam makes this penalty exactly zero: it is smooth at zero (as a bridge with q > 1 is), or "
+            "the constraints forbid it. lc.solve_path chooses a grid without lam_max."
         )
     return top * scaled.unit
 

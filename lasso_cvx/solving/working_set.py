@@ -61,6 +61,15 @@ class WorkingSet:
         self.newton = Newton(scaled, self.design, self.terms)
         self._fresh = len(self.columns) - len(old)
 
+    def prune(self) -> None:
+        """Drop the columns that are at zero, unless their group is not."""
+        x, columns = np.zeros(len(self.scaled.factor)), self.columns
+        x[columns] = self.last.x[0]
+        self.columns, self._active, self._trend = columns[:0], None, None
+        self.last = self.last._replace(x=self.last.x[:, :0])
+        self.add(np.flatnonzero(x))
+        self.last = self.last._replace(x=x[self.columns][None])
+
     def retarget(self, terms: Terms) -> None:
         """Solve under other terms of the same columns from now on."""
         self.terms = self.newton.terms = terms
@@ -103,7 +112,7 @@ class WorkingSet:
         if direct and self.scaled.quadratic:
             points = self._pivoted(lams, 2 if rough else 20 if self._fresh > 100 and len(lams) == 1 else 0)
         else:
-            direct = direct and not is_sharp(self.scaled.loss) and lams.all() and len(self.columns) > 0
+            direct = direct and not is_sharp(self.scaled.loss) and bool(lams.all()) and len(self.columns) > 0
             step, found = CHORD if direct and self.terms.ridge is None else 1, []
             for first in range(0, len(lams), step):
                 found.append(self._stepped(lams[first : first + step], rough and not first, direct))
