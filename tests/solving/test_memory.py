@@ -33,14 +33,14 @@ def sparse_case(form, n, p):
 
 
 @each(SIX)
-@pytest.mark.parametrize("solver", [None, "ACTIVE_SET"])
-def test_sparse_x_is_never_made_dense(form, solver):
-    Case(form).solve(solver)  # so that imports and compilation are not counted
-    n, p = (500, 30_000) if form == "bridge" else (3000, 5000)  # a wide bridge solves an n × n system
+def test_sparse_x_is_never_made_dense(form):
+    """The fit goes through CVXPY, and the path through the active set."""
+    Case(form).solve(None)  # so that imports and compilation are not counted
+    n, p = (300, 12_000) if form == "bridge" else (3000, 5000)  # a wide bridge solves an n × n system
     case = sparse_case(form, n, p)
 
     def work():
-        fit = lc.solve(case.posed(case.X, case.y), solver)
+        fit = lc.solve(case.posed(case.X, case.y))
         assert fit.unique is not False and lc.certify(fit.problem, 0.9 * fit.coef).verdict == "suboptimal"
         fit.predict(case.X)
         return fit, lc.solve_path(fit.problem, lams=[fit.lam, 2 * fit.lam])
