@@ -79,6 +79,9 @@ class Loss:
         """The same loss in units where y is of order one, as far as the loss allows."""
         return Response(self, y)
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
     def best_constant(self, y: Vector, w: Vector) -> float:
         """The intercept of the model with no columns."""
         return self.best_shift(np.zeros_like(y), y, w)

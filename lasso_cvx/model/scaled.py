@@ -89,8 +89,9 @@ class Scaled:
         for constraint in problem.constraints:
             terms += constraint.terms(p, problem.names)
         return cls(
-            problem, columns.design, response.loss, response.y, w, problem.fit_intercept, terms.scaled(factor),
-            columns, response, factor, terms, pilot, null_intercept, null_objective, pull,
+            problem, columns.design, response.loss, response.y, w, problem.fit_intercept,
+            terms.scaled(factor), columns, response, factor, terms, pilot,
+            null_intercept, null_objective, pull,
         )  # fmt: skip
 
     @property

@@ -10,8 +10,9 @@ from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.solving import custom
+from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.nonconvex import stationary_points
-from lasso_cvx.solving.routes import Answer, answers, route
+from lasso_cvx.solving.routes import answers, route
 from lasso_cvx.solving.strengths import least_penalty, vanishing_lam
 
 

@@ -17,8 +17,9 @@ from lasso_cvx.optimality.evidence import Evidence, weigh
 from lasso_cvx.optimality.existence import require_minimum
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving import custom, nonconvex
+from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.dispatch import dispatch, without_budget
-from lasso_cvx.solving.routes import Answer, exact_point
+from lasso_cvx.solving.routes import exact_point
 from lasso_cvx.solving.strengths import full_penalty
 
 

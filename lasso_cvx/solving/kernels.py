@@ -150,8 +150,8 @@ def _descend(
 
 @compiled
 def pivot(
-    G: Vector, terms: Vector, lams: Vector, linears: Vector, noise: float, blur: float, x: Vector, out: Vector,
-    R: Vector, basis: Indices, side: Vector, state: Indices,
+    G: Vector, terms: Vector, lams: Vector, linears: Vector, noise: float, blur: float, x: Vector,
+    out: Vector, R: Vector, basis: Indices, side: Vector, state: Indices,
 ) -> None:  # fmt: skip
     """A primal active-set method, for each lam in turn, from x. Answers go to the rows of `out`.
 

@@ -13,8 +13,9 @@ from lasso_cvx.optimality.dual import dual_point
 from lasso_cvx.optimality.evidence import weigh
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.active_set import kernel_terms
+from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET
-from lasso_cvx.solving.routes import Answer, answers, exact_point, route
+from lasso_cvx.solving.routes import answers, exact_point, route
 from lasso_cvx.solving.working_set import WorkingSet
 
 _TIE = 1e-11  # events this close together, relative to lam, share a knot

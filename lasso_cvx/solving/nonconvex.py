@@ -14,8 +14,9 @@ from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.dual import dual_point
 from lasso_cvx.optimality.evidence import Evidence, weigh
 from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET
-from lasso_cvx.solving.routes import Answer, answers, exact_point, route
+from lasso_cvx.solving.routes import answers, exact_point, route
 from lasso_cvx.solving.working_set import WorkingSet
 
 _SIZES = (0.01, 0.1, 1.0, 100.0)  # each start is the lasso tangent to the penalty at this scaled size

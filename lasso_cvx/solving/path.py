@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 from numbers import Integral
-from operator import index
+from operator import index, itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,10 +16,11 @@ from lasso_cvx.model.arrays import Vector, as_floats, as_number, matching_matrix
 from lasso_cvx.model.display import Summary
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.optimality.evidence import Evidence
+from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import solver_name
 from lasso_cvx.solving.dispatch import dispatch
 from lasso_cvx.solving.knots import knots
-from lasso_cvx.solving.routes import Answer
 from lasso_cvx.solving.solution import Solution, fingerprint
 from lasso_cvx.solving.strengths import full_penalty, lam_grid, least_penalty, prepare
 
@@ -52,31 +53,31 @@ class Path(Summary):
         tol: float,
     ) -> None:
         self.problem, self.over, self.grid, self._tol = scaled.problem, over, grid, tol
-        self._answers = [answer[:3] for answer in answers]
+        self._sources: list[tuple[Evidence, list[int], str]] = []
         self._pilot, self._fingerprint = scaled.pilot, fingerprint(scaled)
         self.coefs = np.zeros((len(answers), scaled.design.shape[1]))
         figures, start = np.empty((5, len(answers))), 0
-        for evidence, run in groupby(answers, key=lambda answer: answer.evidence):
-            rows = np.array([answer.row for answer in run])
+        for (evidence, solver), run in groupby(answers, key=itemgetter(0, 2)):
+            rows = [answer.row for answer in run]
+            self._sources.append((evidence, rows, solver))
             part, start = slice(start, start + len(rows)), start + len(rows)
-            self.coefs[part, evidence.columns] = evidence.coef[rows]
-            parts = (
-                evidence.lam,
-                evidence.penalty,
-                evidence.intercept,
-                evidence.objective,
-                evidence.relative_gap,
-            )
-            figures[:, part] = np.array(parts)[:, rows]
+            chosen = np.array(rows)
+            self.coefs[part, evidence.columns] = evidence.coef[chosen]
+            parts = evidence.lam, evidence.penalty, evidence.intercept, evidence.objective
+            figures[:, part] = np.array([*parts, evidence.relative_gap])[:, chosen]
         lams, penalties, self.intercepts, self.objectives, gaps = figures
         self.lams, self.ts = (grid.copy(), penalties) if budgets is None else (lams, budgets)
         self.relative_gaps = np.maximum(gaps, 0)
 
     def __len__(self) -> int:
-        return len(self._answers)
+        return len(self.grid)
+
+    @cached_property
+    def _answers(self) -> list[Answer]:
+        return [Answer(evidence, row, solver) for evidence, rows, solver in self._sources for row in rows]
 
     def __getitem__(self, k: int) -> Solution:
-        answer = Answer(*self._answers[index(k)])
+        answer = self._answers[index(k)]
         problem = self.problem.at(**{self.over: float(self.grid[k])})
         certificate = answer.evidence.certificate(answer.row, problem, self._tol)
         t = None if self.over == "lam" else float(self.ts[k])
@@ -135,15 +136,15 @@ class Path(Summary):
 
     def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:
         counts = np.count_nonzero(self.coefs, axis=1)
-        verdicts = {self[int(np.argmax([e.errors[row] for e, row, _ in self._answers]))].certificate.verdict}
+        verdict = self[int(np.argmax([answer.error for answer in self._answers]))].certificate.verdict
         lines = [
             (self.over, f"{self.grid[0]:.6g} to {self.grid[-1]:.6g}"),
             ("non-zeros", f"{counts[0]} to {counts[-1]} of {self.coefs.shape[1]}"),
-            ("solver", ", ".join(sorted({solver for _, _, solver in self._answers}))),
+            ("solver", ", ".join(sorted({solver for _, _, solver in self._sources}))),
         ]
         if self.problem.convex:
             lines.append(("largest relative gap", f"{self.relative_gaps.max():.1e}"))
-        return f"Path: {self.problem.form}, {len(self)} points, {verdicts.pop()}", lines
+        return f"Path: {self.problem.form}, {len(self)} points, {verdict}", lines
 
 
 def solve_path(

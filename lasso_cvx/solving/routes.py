@@ -2,40 +2,19 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.curves import Norms
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.optimality.evidence import Evidence
 from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET, default_solvers
 from lasso_cvx.solving.proposals import Proposer, TooLarge, is_quadratic_program
 from lasso_cvx.solving.trace import Trace
 
 GOOD_ENOUGH = 1e-10  # no further solver is tried for an answer this good
-
-
-class Answer(NamedTuple):
-    """A row of some evidence, and who found it. `points` has the scaled point, where there is one."""
-
-    evidence: Evidence
-    row: int
-    solver: str
-    points: Points | None = None
-
-    @property
-    def error(self) -> float:
-        return float(self.evidence.errors[self.row])
-
-    def point(self) -> Points:
-        """The scaled point, with a value for every column."""
-        assert self.points is not None
-        point = self.points.take([self.row])
-        return point._replace(x=self.evidence.spread(point.x))
 
 
 def route(scaled: Scaled, budget: bool, solver: str | None, native_first: bool) -> list[str]:
@@ -64,41 +43,32 @@ def answers(
         compressed = scaled.compressed()
         attempts[:0] = [(compressed, ACTIVE_SET)] if compressed is not scaled else []
     best: dict[int, Answer] = {}
-    pending, reasons = np.argsort(strengths if budget else -strengths, kind="stable"), []
+    pending = np.argsort(strengths if budget else -strengths, kind="stable").tolist()
+    reasons, too_large = [], False
     for data, solver in attempts:
-        several = len(pending) > 1
-        proposer = (
-            None
-            if solver == ACTIVE_SET
-            else Proposer(solver, budget, reuse=several, optional=len(solvers) > 1)
-        )
-        try:
-            traced = Trace(data, strengths[pending], budget, proposer).run(start)
-        except SolveError as error:
-            reasons += [] if isinstance(error, TooLarge) else [str(error)]
+        if not pending or (too_large and solver != ACTIVE_SET):
             continue
-        enough, left = 1e-11 if data.gram_error else min(tol, GOOD_ENOUGH), []
-        for k, (evidence, row, points) in zip(pending.tolist(), traced):
-            error_now = evidence.errors[row]
-            if k not in best or error_now < best[k].error:
-                best[k] = Answer(evidence, row, solver, points)
-            if error_now > enough:
-                left.append(k)
-        pending = np.array(left, np.intp)
-        if not left:
-            break
-    for k in pending:
-        if k not in best or best[k].error > tol:
-            reasons += (
-                [f"the best relative gap was {best[k].error:.1e}, above tol = {tol:g}"] if k in best else []
-            )
-            remedy = (
-                "Pass solver=None to try others" if len(solvers) == 1 else "Drop nearly collinear columns"
-            )
-            raise SolveError(
-                f"no answer from {', '.join(solvers)} could be certified: {'; '.join(reasons)}. "
-                f"{remedy}, or strengthen the penalty."
-            )
+        options = {"reuse": len(pending) > 1, "optional": len(solvers) > 1}
+        proposer = None if solver == ACTIVE_SET else Proposer(solver, budget, **options)
+        try:
+            found = Trace(data, strengths[pending], budget, proposer).run(start)
+        except SolveError as error:
+            too_large = too_large or isinstance(error, TooLarge)
+            reasons.append(str(error))
+            continue
+        if best:
+            found = [new if new.error < best[k].error else best[k] for k, new in zip(pending, found)]
+        best.update(zip(pending, found))
+        enough = 1e-11 if data.gram_error else min(tol, GOOD_ENOUGH)
+        pending = [k for k, answer in zip(pending, found) if answer.error > enough]
+    worst = max((best[k].error for k in pending), default=0.0) if best else np.inf
+    if worst > tol or not best:
+        reasons += [f"the best relative gap was {worst:.1e}, above tol = {tol:g}"] if best else []
+        remedy = "Pass solver=None to try others" if len(solvers) == 1 else "Drop nearly collinear columns"
+        raise SolveError(
+            f"no answer from {', '.join(solvers)} could be certified: {'; '.join(reasons)}. "
+            f"{remedy}, or strengthen the penalty."
+        )
     return [best[k] for k in range(len(strengths))]
 
 

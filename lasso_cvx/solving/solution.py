@@ -18,9 +18,10 @@ from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.certificate import Certificate
 from lasso_cvx.optimality.uniqueness import is_unique
+from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.budget import FAINT, typical_lam
 from lasso_cvx.solving.dispatch import without_budget
-from lasso_cvx.solving.routes import Answer, answers, exact_point, route
+from lasso_cvx.solving.routes import answers, exact_point, route
 from lasso_cvx.solving.strengths import full_penalty, prepare
 
 if TYPE_CHECKING:

@@ -9,11 +9,12 @@ from lasso_cvx.model.arrays import as_number
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.certificate import Certificate
+from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET, solver_name
 from lasso_cvx.solving.dispatch import dispatch
 from lasso_cvx.solving.judge import given_strength, judge
 from lasso_cvx.solving.proposals import Proposer
-from lasso_cvx.solving.routes import Answer, route
+from lasso_cvx.solving.routes import route
 from lasso_cvx.solving.solution import Solution, fingerprint
 from lasso_cvx.solving.strengths import prepare
 from lasso_cvx.solving.working_set import WorkingSet

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from lasso_cvx.model.arrays import Vector
@@ -12,18 +10,12 @@ from lasso_cvx.optimality.dual import dual_point, objections
 from lasso_cvx.optimality.evidence import Evidence, weigh
 from lasso_cvx.optimality.existence import require_minimum
 from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving.answer import Answer
+from lasso_cvx.solving.backends import ACTIVE_SET
 from lasso_cvx.solving.budget import BudgetSearch
 from lasso_cvx.solving.growth import BLOCKS, Growth
 from lasso_cvx.solving.proposals import Proposer
 from lasso_cvx.solving.working_set import WorkingSet
-
-
-class Traced(NamedTuple):
-    """The answer at one strength: a row of some evidence, and the same row of the points behind it."""
-
-    evidence: Evidence
-    row: int
-    points: Points
 
 
 class Trace:
@@ -36,12 +28,12 @@ class Trace:
         self.scaled, self.strengths, self.budget, self.proposer = scaled, strengths, budget, proposer
         self.working = WorkingSet(scaled)
         self.growth = Growth(self.working, budget, proposer is not None)
-        self.found: dict[int, Traced] = {}
+        self.found: dict[int, Answer] = {}
         self.inexact: list[int] = []  # points that fell short of machine precision, still to be polished
         self._finishing = False
 
     @np.errstate(all="ignore")  # a failing attempt may overflow; its certificate then fails
-    def run(self, start: tuple[Vector, float] | None) -> list[Traced]:
+    def run(self, start: tuple[Vector, float] | None) -> list[Answer]:
         """`start` is a scaled x and x0 near the first answer."""
         working, strengths, (n, p) = self.working, self.strengths, self.scaled.design.shape
         self.growth.begin(strengths, start)
@@ -55,8 +47,8 @@ class Trace:
             )
             pending = self._attempt(pending[:count], False) + pending[count:]
             for k in self.inexact:
-                if self.found[k].points.x.shape[1] == len(working.columns):
-                    working.last = self.found[k].points.take([self.found[k].row])
+                point = self.found[k].point()
+                working.last = point._replace(x=point.x[:, working.selector])
                 while self._attempt([k], True):
                     pass
             self.inexact.clear()
@@ -100,9 +92,9 @@ class Trace:
         return Points.stack([search.solve(float(budget), start) for budget in strengths])
 
     def _record(self, places: list[int], evidence: Evidence, points: Points, polish: bool) -> None:
-        found = self.found
-        for row, (k, exact) in enumerate(zip(places, evidence.exact().tolist())):
-            if not polish or exact or evidence.errors[row] < found[k].evidence.errors[found[k].row]:
-                found[k] = Traced(evidence, row, points)
-            if not (exact or polish or self.scaled.gram_error):
-                self.inexact.append(k)
+        solver, exact = self.proposer.solver if self.proposer else ACTIVE_SET, evidence.exact()
+        found = [Answer(evidence, row, solver, points) for row in range(len(places))]
+        if not polish or exact[0] or found[0].error < self.found[places[0]].error:
+            self.found.update(zip(places, found))
+        if not (polish or self.scaled.gram_error or exact.all()):
+            self.inexact += [k for k, good in zip(places, exact) if not good]
