@@ -11,12 +11,12 @@ from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.certificate import Certificate, Verdict
 from lasso_cvx.optimality.evidence import Evidence
+from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET
 from lasso_cvx.solving.custom import bounds
 from lasso_cvx.solving.custom.program import Proposal
 from lasso_cvx.solving.custom.search import Found, Search
 from lasso_cvx.solving.custom.symbolic import Symbolic
-from lasso_cvx.solving.routes import Answer
 
 
 def answers(scaled: Scaled, strengths: Vector, budget: bool, solver: str | None, tol: float) -> list[Answer]:
