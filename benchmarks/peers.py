@@ -120,8 +120,11 @@ def _report(title: str, header: list[str], rows: list[list[Any]], target: str) -
         print_table([*header, "speed-up"], rows)
     for label, names in {"the simulated shapes": [*SHAPES, "sparse"], "real data": REAL}.items():
         if ratios := [row[-1] for row in rows if row[0] in names and isinstance(row[-1], float)]:
-            print(f"On {label} ({len(ratios)}): geometric mean {geometric_mean(ratios):.2f}x, ", end="")
-            print(f"least {min(ratios):.2f}x." + (f" Target: {target}." if names is not REAL else "") + "\n")
+            kind = AtLeast if any(isinstance(ratio, AtLeast) for ratio in ratios) else float
+            figures = f"geometric mean {kind(geometric_mean(ratios)):.2f}x, least {min(ratios):.2f}x"
+            print(
+                f"On {label} ({len(ratios)}): {figures}." + f" Target: {target}." * (names is not REAL) + "\n"
+            )
 
 
 def memory(chosen: list[str]) -> None:
