@@ -117,6 +117,18 @@ class Terms:
         return self.curve is None and self.rows is None and self.numeric
 
     @property
+    def smooth(self) -> bool:
+        """Whether the penalty has no corner at zero, and so leaves no coefficient there.
+
+        A power with q near 1 does not count: most of its coefficients underflow.
+        """
+        if self.kink.any() or self.couples:
+            return False
+        if self.curve is None:
+            return self.ridge is not None
+        return isinstance(self.curve, Power) and self.curve.q >= 1.05
+
+    @property
     def couples(self) -> bool:
         """Whether the penalty has rows, so that it does not separate by column or group."""
         return self.rows is not None and not self.rows.hard.all()

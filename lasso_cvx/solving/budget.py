@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.losses import Logistic, Poisson, Squared
 from lasso_cvx.model.terms import Terms
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.working_set import WorkingSet
 
+CLOSE = 2e-14  # a penalty this near the budget, relatively, meets it
 FAINT = 1e-8  # of the typical lam: so weak a penalty only chooses among the unpenalised fits
 
 
@@ -34,10 +36,46 @@ class BudgetSearch:
     def __init__(self, working: WorkingSet, polish: bool = False) -> None:
         self.working, self.polish = working, polish
         self.typical = typical_lam(working.terms, working.scaled.null_pull[working.selector])
+        self._may_jump = not isinstance(working.scaled.loss, Squared | Logistic | Poisson)
+        self._smooth = working.terms.smooth
         self.trials: list[_Trial] = []
 
-    def solve(self, budget: float, start: Points | None = None) -> Points:
-        """The optimum for this budget. `start` is another solver's answer."""
+    def solve_all(self, budgets: Vector, start: Points | None) -> Points:
+        """The optimum for each of the rising budgets. `start` is another solver's answer, if there is one."""
+        terms, found = self.working.terms, {}
+        linear = self.working.scaled.quadratic and terms.simple and terms.ridge is None
+        if len(budgets) > 4 and linear and not self.working.design.sparse:
+            found = self._together(budgets)
+        pieces, k = [], 0
+        while k < len(budgets):
+            pieces.append(found.get(k) or self._solve(float(budgets[k]), start))
+            k += len(pieces[-1].lam)
+        return Points.stack(pieces)
+
+    def _together(self, budgets: Vector) -> dict[int, Points]:
+        """Meet most budgets by interpolating between all lams tried so far, a batch of lams at a time.
+
+        Return the runs of budgets that are met, by the position of their first.
+        """
+        working = self.working
+        ends = self._solve(float(budgets[0]), None), self._solve(float(budgets[-1]), None)
+        points = Points.stack([ends[0]] * (len(budgets) - 1) + [ends[1]])
+        lams, penalties = points.lam[[0, -1]], working.terms.value(points.x[[0, -1]])
+        met = np.zeros(len(budgets), bool)
+        met[[0, -1]] = True
+        for _ in range(8):
+            rest, order = np.flatnonzero(~met & (budgets < penalties.max())), np.argsort(penalties)
+            if not len(rest):
+                break
+            tried = working.solve(np.interp(budgets[rest], penalties[order], lams[order]))
+            spent = working.terms.value(tried.x)
+            lams, penalties = np.append(lams, tried.lam), np.append(penalties, spent)
+            points.x[rest], points.lam[rest] = tried.x, tried.lam
+            met[rest] = np.abs(spent - budgets[rest]) <= CLOSE * budgets[rest]
+        edges = np.flatnonzero(np.diff(met, prepend=False, append=False)).reshape(-1, 2).tolist()
+        return {first: points.take(slice(first, end)) for first, end in edges}
+
+    def _solve(self, budget: float, start: Points | None) -> Points:
         if start is not None or not self.trials:
             guess = float((self.working.last if start is None else start).lam[0])
             self.trials = []
@@ -47,12 +85,12 @@ class BudgetSearch:
             newest = self.trials[-1]
             over = max((t for t in self.trials if t.penalty > budget), key=lambda t: t.lam, default=None)
             under = min((t for t in self.trials if t.penalty <= budget), key=lambda t: t.lam, default=None)
-            self.trials = [t for t in self.trials[:-2] if t is over or t is under] + self.trials[-2:]
+            self.trials = [t for t in self.trials[:-4] if t is over or t is under] + self.trials[-4:]
             if under is not None and under.lam == 0:
                 return under.point
             if under is newest and under.lam <= FAINT * self.typical and self._loss(under) < 1e-19:
                 return under.point._replace(lam=np.zeros(1))  # separable classes: no more is to be gained
-            if abs(newest.penalty - budget) <= 2e-14 * budget:
+            if abs(newest.penalty - budget) <= CLOSE * budget:
                 return newest.point
             lam = self._secant(budget)
             misses.append(abs(newest.penalty - budget))
@@ -72,11 +110,15 @@ class BudgetSearch:
         return self.trials[-1]
 
     def _secant(self, budget: float) -> float:
-        if len(self.trials) == 1:
-            return self.trials[0].lam * float(np.clip(self.trials[0].penalty / budget, 0.5, 2))
-        a, b = self.trials[-2:]
+        live = [trial for trial in self.trials if trial.penalty > 0][-2:]  # beyond lam_max there is no slope
+        if len(live) < 2:
+            newest = self.trials[-1]
+            return newest.lam * float(np.clip(newest.penalty / budget, 0.5, 2))
+        a, b = live
         if abs(a.penalty - b.penalty) <= 1e-14 * budget:
             return np.nan
+        if self._smooth and a.lam * b.lam > 0:  # the penalty is then more like a power of lam
+            return b.lam * (a.lam / b.lam) ** (np.log(budget / b.penalty) / np.log(a.penalty / b.penalty))
         return b.lam + (budget - b.penalty) * (a.lam - b.lam) / (a.penalty - b.penalty)
 
     def _outwards(self, edge: _Trial, secant: float, budget: float) -> float:
@@ -104,10 +146,8 @@ class BudgetSearch:
             return _blend(over, under, budget)
         lam = (high - low) / (over.penalty - under.penalty)
         margin = 1e-9 * (under.lam - over.lam)
-        unclear = (
-            width * (over.penalty - under.penalty) < 1e-12 * low
-        )  # the losses differ by little more than rounding
-        if unclear or width < 1e-6 * under.lam or not over.lam - margin <= lam <= under.lam + margin:
+        clear = width * (over.penalty - under.penalty) >= 1e-12 * low and width >= 1e-6 * under.lam
+        if not (self._may_jump and clear and over.lam - margin <= lam <= under.lam + margin):
             self._try(0.5 * (over.lam + under.lam))
             return None
         trial, tie = self._try(max(lam, 0.0)), low + lam * over.penalty

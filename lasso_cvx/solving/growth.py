@@ -3,7 +3,6 @@
 import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Vector
-from lasso_cvx.model.curves import Power
 from lasso_cvx.model.feasibility import feasible_point
 from lasso_cvx.optimality.dual import pressure
 from lasso_cvx.optimality.points import Points
@@ -42,11 +41,7 @@ class Growth:
 
     def _needs_all(self, strengths: Vector) -> bool:
         scaled, terms, (n, p) = self.scaled, self.scaled.terms, self.scaled.design.shape
-        if p <= FEW or scaled.user_terms.couples or (self.budget and not terms.admits_zero):
-            return True
-        # A smooth penalty leaves no coefficient at zero, unless q is so near 1 that most underflow.
-        smooth = terms.ridge is not None if terms.curve is None else isinstance(terms.curve, Power)
-        if smooth and not terms.kink.any() and getattr(terms.curve, "q", 2) >= 1.05:
+        if p <= FEW or terms.smooth or scaled.user_terms.couples or (self.budget and not terms.admits_zero):
             return True
         if len(strengths) > 3 and scaled.quadratic and not scaled.design.sparse:
             return p <= min(n, 1000)

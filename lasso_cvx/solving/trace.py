@@ -13,6 +13,7 @@ from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET
 from lasso_cvx.solving.budget import BudgetSearch
+from lasso_cvx.solving.envelopes import is_sharp
 from lasso_cvx.solving.growth import BLOCKS, Growth
 from lasso_cvx.solving.proposals import Proposer
 from lasso_cvx.solving.working_set import WorkingSet
@@ -37,10 +38,12 @@ class Trace:
         """`start` is a scaled x and x0 near the first answer."""
         working, strengths, (n, p) = self.working, self.strengths, self.scaled.design.shape
         self.growth.begin(strengths, start)
-        pending, most = (
+        # A block's temporaries, a dozen arrays of points × n, stay near the size of X.
+        pending, room = (
             list(range(len(strengths))),
-            1 if self.proposer else max(1, 2_000_000 // max(n, p // 8)),
+            max(min(self.scaled.design.matrix.size // 20, 2_000_000), 100_000),
         )
+        most = 1 if self.proposer else max(1, room // max(n, p // 8))
         while pending:
             count = (
                 most if working.whole else self.growth.anticipate(strengths[pending[: min(most, BLOCKS[0])]])
@@ -88,11 +91,14 @@ class Trace:
             start = self.proposer.propose(working, float(strengths[0]))
         if not self.budget:
             return working.solve(strengths, start, polish)
-        search = BudgetSearch(working, polish)
-        return Points.stack([search.solve(float(budget), start) for budget in strengths])
+        return BudgetSearch(working, polish).solve_all(strengths, start)
 
     def _record(self, places: list[int], evidence: Evidence, points: Points, polish: bool) -> None:
         solver, exact = self.proposer.solver if self.proposer else ACTIVE_SET, evidence.exact()
+        if len(self.strengths) > 1 and not is_sharp(self.scaled.loss):
+            points = points._replace(
+                u=None
+            )  # as long as y for each point, and only a warm start would use it
         found = [Answer(evidence, row, solver, points) for row in range(len(places))]
         if not polish or exact[0] or found[0].error < self.found[places[0]].error:
             self.found.update(zip(places, found))

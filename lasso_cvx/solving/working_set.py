@@ -135,7 +135,7 @@ class WorkingSet:
                 x[:, : len(self._trend[0])] += ahead[:, None] * self._trend[0]
                 x[x * last.x <= 0] = 0
                 x0 += ahead * self._trend[1]
-            points, converged = chord(self.newton, Points(x, x0, lams), 2e-11 if len(lams) > 1 else 1e-12)
+            points, converged = chord(self.newton, Points(x, x0, lams), 4e-12 if len(lams) > 1 else 1e-12)
         if not converged.all():
             found = []
             for k, lam in enumerate(lams):
