@@ -1,8 +1,8 @@
 """Whether bounds and linear constraints can hold together."""
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
-from scipy.optimize import Bounds, LinearConstraint, milp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
@@ -21,10 +21,10 @@ def feasible_point(terms: Terms) -> Vector:
         hard = terms.rows.hard
         A = terms.rows.matrix[hard]
         low, high = ((side[hard] - A @ x) / miss for side in (terms.rows.lower, terms.rows.upper))
-        move = milp(
+        move = scipy.optimize.milp(
             np.ones(2 * len(x)),
-            constraints=LinearConstraint(sp.hstack([A, -A]), low, high),
-            bounds=Bounds(0, np.append(upper - x, x - lower) / miss),
+            constraints=scipy.optimize.LinearConstraint(sp.hstack([A, -A]), low, high),
+            bounds=scipy.optimize.Bounds(0, np.append(upper - x, x - lower) / miss),
         ).x
         if move is not None:
             return x + miss * (move[: len(x)] - move[len(x) :])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import expit, xlog1py, xlogy
 
 from lasso_cvx.errors import InputError
@@ -98,7 +98,7 @@ class Loss:
                 reach *= 8
             if slope(-reach) > 0 or slope(reach) < 0:
                 raise InputError(f"{self!r} has no best intercept for this y. Pass fit_intercept=False.")
-            return float(brentq(slope, -reach, reach, xtol=1e-17, rtol=4 * EPS, maxiter=2000, disp=False))
+            return float(scipy.optimize.brentq(slope, -reach, reach, xtol=1e-17, maxiter=2000, disp=False))
 
 
 def _quantile(values: Vector, w: Vector, level: float) -> float:

@@ -1,8 +1,8 @@
 """Whether a loss that can fall for ever, such as the logistic on separable classes, has a minimum."""
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
-from scipy.optimize import Bounds, LinearConstraint, milp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Mask, Vector
@@ -53,11 +53,15 @@ def _escapes(scaled: Scaled, terms: Terms, design: Design, escape: Vector, faded
     # Maximise the total movement of the rows, each by at most 1 and only in the way that it fades.
     Z = design.matrix / design.scale if design.sparse and scaled.intercept else design.dense()
     Z = sp.hstack([sp.csr_array(Z), np.full((len(escape), 1), float(scaled.intercept))], format="csr")
-    constraints = [LinearConstraint(Z, np.minimum(escape, 0), np.maximum(escape, 0))]
+    constraints = [scipy.optimize.LinearConstraint(Z, np.minimum(escape, 0), np.maximum(escape, 0))]
     if terms.rows is not None:
         hard = terms.rows.hard
         A = sp.hstack([terms.rows.matrix[hard], sp.csr_array((hard.sum(), 1))])
-        constraints.append(LinearConstraint(A, cone(terms.rows.lower[hard]), cone(terms.rows.upper[hard])))
-    bounds = Bounds(np.append(cone(terms.bounds[0]), -np.inf), np.append(cone(terms.bounds[1]), np.inf))
-    best = milp(-(escape @ Z), constraints=constraints, bounds=bounds).fun
+        constraints.append(
+            scipy.optimize.LinearConstraint(A, cone(terms.rows.lower[hard]), cone(terms.rows.upper[hard]))
+        )
+    bounds = scipy.optimize.Bounds(
+        np.append(cone(terms.bounds[0]), -np.inf), np.append(cone(terms.bounds[1]), np.inf)
+    )
+    best = scipy.optimize.milp(-(escape @ Z), constraints=constraints, bounds=bounds).fun
     return best is not None and best < -0.5

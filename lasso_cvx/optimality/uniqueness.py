@@ -6,9 +6,9 @@ with the slope that the dual point gives it.
 """
 
 import numpy as np
+import scipy
 import scipy.linalg as la
 import scipy.sparse as sp
-from scipy.optimize import Bounds, LinearConstraint, milp
 
 from lasso_cvx.model.arrays import Mask, Vector
 from lasso_cvx.model.curves import Entrywise, Norms
@@ -117,5 +117,9 @@ def _only_zero(equalities: Vector, inequalities: Vector) -> bool:
     if null.shape[1] == 0 or kernel(signs).shape[1] > 0:
         return null.shape[1] == 0
     signs[np.abs(signs) < 1e-10] = 0
-    best = milp(-signs.sum(0), constraints=LinearConstraint(signs, 0, 1), bounds=Bounds(-np.inf, np.inf)).fun
+    best = scipy.optimize.milp(
+        -signs.sum(0),
+        constraints=scipy.optimize.LinearConstraint(signs, 0, 1),
+        bounds=scipy.optimize.Bounds(-np.inf, np.inf),
+    ).fun
     return best is not None and bool(best > -0.5)

@@ -82,7 +82,7 @@ class ActiveSet:
             linears = table[:0]
         else:
             table[LINEAR] = linears[0]
-        if sweeps:
+        if sweeps and (lams[0] > 0 or table[SHIFT].any()):  # with no penalty, sweeps only fill the support in
             kernels.sweep(self.gram, table, lams[0], x, sweeps)
         if self.size >= BLOCKED:
             self._refactor(table, x)

@@ -65,6 +65,13 @@ def _forward(R: Vector, count: int, z: Vector) -> None:
 
 
 @compiled
+def _backward(R: Vector, count: int, z: Vector, out: Vector) -> None:
+    """out <- inverse(R) z."""
+    for i in range(count - 1, -1, -1):
+        out[i] = (z[i] - _dot(R[i, i + 1 : count], out[i + 1 : count])) / R[i, i]
+
+
+@compiled
 def _append(
     G: Vector, shift: float, R: Vector, basis: Indices, count: int, j: int, z: Vector, force: bool
 ) -> int:
@@ -79,6 +86,13 @@ def _append(
     diagonal = G[j, j] + shift
     pivot = diagonal - _dot(z[:count], z[:count])
     weak = pivot <= (DEFINITE if shift > 0 else DEPENDENT) * diagonal
+    if not weak and shift == 0 and pivot < 1e-4 * diagonal:
+        # The pivot's error grows with the coefficients that write the column in terms of the basis.
+        coefficients, error = np.empty(count), 0.0
+        _backward(R, count, z, coefficients)
+        for i in range(count):
+            error += 8 * EPS * coefficients[i] ** 2 * G[basis[i], basis[i]]
+        weak = pivot <= error
     if weak and not force:
         return 0
     for i in range(count):
@@ -125,8 +139,7 @@ def _descend(
         z[i] = -g[j] - lam * terms[KINK, j] * side[j]
     _forward(R, count, z)
     while count > 0:
-        for i in range(count - 1, -1, -1):
-            step[i] = (z[i] - _dot(R[i, i + 1 : count], step[i + 1 : count])) / R[i, i]
+        _backward(R, count, z, step)
         share, blocking, stop = 1.0, -1, 0.0
         for i in range(count):
             j = basis[i]
@@ -176,8 +189,8 @@ def pivot(
                 side[j], count = np.sign(offset), count + 1
     size = _gradient(G, terms, x, g)
     near, nearby = np.empty(k, np.intp), 0
-    work, polished, quick = 0.0, 0, False
-    while state[1] < len(lams) and work < WORK:
+    work, polished, quick, forced = 0.0, 0, False, -1
+    while state[1] < len(lams) and (work < WORK or forced >= 0):
         lam, before = lams[state[1]], count
         if state[2] == 0:
             for j in range(k if len(linears) else 0):
@@ -190,6 +203,10 @@ def pivot(
                     near[nearby], nearby, waiting = j, nearby + 1, waiting + (side[j] == 0)
             quick = 0 < waiting < count // 3
         count = _descend(terms, lam, x, g, R, basis, side, count, z)
+        if forced >= 0 and count > 0 and basis[count - 1] == forced:
+            # After the swap its true pivot is known. A made-up one would spoil later swaps, ever more.
+            _append(G, terms[SHIFT, forced], R, basis, count - 1, forced, z, count > 0)
+        forced = -1
         work += k * (count + 1.0) + (before - count) * before * before
         state[2] += 1
 
@@ -231,7 +248,7 @@ def pivot(
                 work, excess[best] = work + count * count, 0.0
                 if joined:
                     side[j] = np.sign(x[j] - terms[CENTRE, j] if x[j] != terms[CENTRE, j] else most)
-                    count, entered = count + 1, entered + 1
+                    count, entered, forced = count + 1, entered + 1, j if joined == 2 else -1
                 if joined == 2 or (not joined and (entered > 0 or quick)):
                     break
             if entered > 0 or not quick:

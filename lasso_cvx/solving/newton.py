@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from lasso_cvx.model.arrays import EPS, Vector
 from lasso_cvx.model.design import Design
@@ -202,4 +202,4 @@ def _search(slope: Callable[[float], float], first: float, last: float) -> float
         value = slope(share)
         return value * (abs(value) > -0.01 * first)  # near enough to the minimum to stop
 
-    return min(float(brentq(flattened, 0.0, 1.0, xtol=1e-25, rtol=1e-12, disp=False)), 1 - EPS)
+    return min(float(scipy.optimize.brentq(flattened, 0.0, 1.0, xtol=1e-25, rtol=1e-12, disp=False)), 1 - EPS)

@@ -67,7 +67,9 @@ class Trace:
             if points.lam[-1] == 0 or not scaled.terms.penalised.all():
                 require_minimum(scaled, eta[-1], self.budget or points.lam[-1] > 0)
         dual, failed = dual_point(scaled, points, eta), []
-        if not working.whole:
+        # No column can improve on a perfect fit, whatever the rounding errors in its pull.
+        perfect = not points.lam.any() and (scaled.loss.value(eta, scaled.y) @ scaled.w).max() <= 1e-24
+        if not (working.whole or perfect):
             rows, objecting = objections(scaled.terms, dual, points.lam, working.columns)
             failed = np.flatnonzero(rows).tolist()
             good = slice(0 if polish else failed[0] if failed else None)

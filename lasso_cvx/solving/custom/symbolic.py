@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
+import scipy
 from cvxpy.constraints import Inequality
-from scipy.optimize import minimize_scalar
 
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.scaled import Scaled
@@ -90,7 +90,7 @@ class Symbolic:
 
         moves = [0.0]
         with np.errstate(all="ignore"), suppress(RuntimeError):  # a flat loss has no bracket
-            found = minimize_scalar(loss, bracket=(0, 1e-2), options={"xtol": 1e-12})
+            found = scipy.optimize.minimize_scalar(loss, bracket=(0, 1e-2), options={"xtol": 1e-12})
             moves += [found.x] * bool(abs(found.x) < 1e15)  # and one that falls for ever has no minimum
         return float(guess + min(moves, key=loss) * scale)
 
