@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.losses import Logistic, Poisson, Squared
 from lasso_cvx.model.terms import Terms
@@ -106,6 +107,8 @@ class BudgetSearch:
 
     def _try(self, lam: float, start: Points | None = None) -> _Trial:
         point = self.working.solve(np.array([lam]), start, self.polish)
+        if not np.isfinite(point.x).all():
+            raise SolveError("the refinement broke down")
         self.trials.append(_Trial(lam, float(self.working.terms.value(point.x[0])), point))
         return self.trials[-1]
 

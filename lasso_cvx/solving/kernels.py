@@ -73,12 +73,13 @@ def _backward(R: Vector, count: int, z: Vector, out: Vector) -> None:
 
 @compiled
 def _append(
-    G: Vector, shift: float, R: Vector, basis: Indices, count: int, j: int, z: Vector, force: bool
+    G: Vector, shift: float, R: Vector, basis: Indices, count: int, j: int, z: Vector, urge: float
 ) -> int:
-    """Extend the Cholesky factor by column j. Return 1, or if the column is dependent, 2 if forced, else 0.
+    """Extend the Cholesky factor by column j. Return 1 if it is independent, 2 if forced, and 0 if refused.
 
-    A forced dependent column gets a tiny pivot. The next Newton step is then a long one along the null
-    direction, and ends where another column leaves: a swap, with no code of its own.
+    `urge` is its violation in units of rounding error. A dependent column inherits the errors of those it
+    depends on, and is forced only if it exceeds them all. It then gets a tiny pivot, so the next Newton step
+    is a long one along the null direction, and ends where another column leaves: a swap.
     """
     for i in range(count):
         z[i] = G[j, basis[i]]
@@ -86,14 +87,14 @@ def _append(
     diagonal = G[j, j] + shift
     pivot = diagonal - _dot(z[:count], z[:count])
     weak = pivot <= (DEFINITE if shift > 0 else DEPENDENT) * diagonal
-    if not weak and shift == 0 and pivot < 1e-4 * diagonal:
-        # The pivot's error grows with the coefficients that write the column in terms of the basis.
-        coefficients, error = np.empty(count), 0.0
-        _backward(R, count, z, coefficients)
+    if pivot <= 1e-4 * diagonal and (urge > 1 if weak else shift == 0):
+        weights, total, squares = np.empty(count), 0.0, 0.0
+        _backward(R, count, z, weights)
         for i in range(count):
-            error += 8 * EPS * coefficients[i] ** 2 * G[basis[i], basis[i]]
-        weak = pivot <= error
-    if weak and not force:
+            size = abs(weights[i]) * np.sqrt(abs(G[basis[i], basis[i]]))
+            total, squares = total + size, squares + size * size
+        weak, urge = weak or pivot <= 8 * EPS * squares, urge / (1 + total / np.sqrt(diagonal + 1e-100))
+    if weak and not urge > 1:
         return 0
     for i in range(count):
         R[i, count] = z[i]
@@ -185,7 +186,7 @@ def pivot(
             side[j] = np.sign(offset)
         elif offset != 0 and state[2] == 0 and terms[LOWER, j] < x[j] < terms[UPPER, j] and work < WORK:
             work += count * count
-            if _append(G, terms[SHIFT, j], R, basis, count, j, z, count < 0):
+            if _append(G, terms[SHIFT, j], R, basis, count, j, z, 0.0):
                 side[j], count = np.sign(offset), count + 1
     size = _gradient(G, terms, x, g)
     near, nearby = np.empty(k, np.intp), 0
@@ -205,7 +206,7 @@ def pivot(
         count = _descend(terms, lam, x, g, R, basis, side, count, z)
         if forced >= 0 and count > 0 and basis[count - 1] == forced:
             # After the swap its true pivot is known. A made-up one would spoil later swaps, ever more.
-            _append(G, terms[SHIFT, forced], R, basis, count - 1, forced, z, count > 0)
+            _append(G, terms[SHIFT, forced], R, basis, count - 1, forced, z, np.inf)
         forced = -1
         work += k * (count + 1.0) + (before - count) * before * before
         state[2] += 1
@@ -243,8 +244,8 @@ def pivot(
                 j, most = wanting[best], excess[best]
                 if most == 0:
                     break
-                firm = entered == 0 and not quick and (abs(most) - 4 * EPS * size) * roots[j] > blur
-                joined = _append(G, terms[SHIFT, j], R, basis, count, j, z, firm)
+                urge = (abs(most) * roots[j] - blur) / (noise + 2 * EPS * roots[j] * size + 1e-300)
+                joined = _append(G, terms[SHIFT, j], R, basis, count, j, z, 0.0 if entered or quick else urge)
                 work, excess[best] = work + count * count, 0.0
                 if joined:
                     side[j] = np.sign(x[j] - terms[CENTRE, j] if x[j] != terms[CENTRE, j] else most)

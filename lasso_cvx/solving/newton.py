@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
+from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import EPS, Vector
 from lasso_cvx.model.design import Design
 from lasso_cvx.model.losses import Huber
@@ -139,6 +140,8 @@ class _Run:
             d = model.linear_step(table[LINEAR], table[SHIFT], locals_)
         else:
             d = model.step(table, lam, size, locals_, 2 * self.rough)
+        if not np.isfinite(d).all():
+            raise SolveError("the refinement broke down")
         d0 = -total / model.total - model.means @ d
         change, moves = self.design.times(d) + d0, [envelope.value(d) for envelope in pieces]
         self.u, self.rough = u + model.curvature * change, False
@@ -166,10 +169,11 @@ class _Run:
             miss = np.sqrt(w @ np.minimum((found[-1] - self.u) ** 2, 1e200))
             misses.append(float(np.maximum(miss - 8 * EPS * scale * model.weights.sum(), 0)))
         mismatch = float(np.max(misses))
-        share = 1.0 if mismatch == 0 else _search(slope, first, slope(1.0, found))
+        short = np.abs(d).max(initial=abs(d0)) <= 1e-6 * scale
+        share = 1.0 if mismatch == 0 and short else _search(slope, first, slope(1.0, found), float(short))
 
         # Where the model is flat its step is far too long. Damping keeps the next near the length taken.
-        bend = -first / max(d @ d, 1e-300)
+        bend = abs(first) / max(d @ d, 1e-300)
         self.damping = max(damping, min(0.1 * bend / max(share, 1e-6), size)) if share < 0.02 else damping
         self.damping *= 0.03 if share == 1 else 0.5 if share > 0.2 else 1
         self.x, self.x0, self.eta = x + share * d, float(self.x0 + share * d0), self.eta + share * change
@@ -191,12 +195,17 @@ class _Run:
         return Points.one(x, self.x0, self.lam, self.u, nu)
 
 
-def _search(slope: Callable[[float], float], first: float, last: float) -> float:
-    """How much of a step to take, from the slopes alone, which keep their precision near the optimum."""
-    if first >= 0 or last <= -1e-3 * first or last + slope(0.5) < 0.2 * first * (last > -0.3 * first):
+def _search(slope: Callable[[float], float], first: float, last: float, unsure: float) -> float:
+    """How much of a step to take, from the slopes alone, which keep their precision near the optimum.
+
+    `unsure` is the share to take where rounding hides whether the step descends.
+    """
+    if not first < 0:
+        return 1.0 if last <= 0 else unsure
+    if last <= -1e-3 * first or last + slope(0.5) < 0.2 * first * (last > -0.3 * first):
         return 1.0
     if not slope(0.0) < 0.02 * first:
-        return 1.0
+        return unsure
 
     def flattened(share: float) -> float:
         value = slope(share)

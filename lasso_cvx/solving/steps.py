@@ -30,7 +30,7 @@ class Curvature:
         w, intercept, self.blur = scaled.w, scaled.intercept, scaled.blur
         self.design, self.curvature, self.weights = design, curvature, w * curvature
         # A small floor lets the intercept move when no row has curvature.
-        self.total = self.weights.sum() + 1e-10 * (curvature.min() == 0) + 1e-100 if intercept else np.inf
+        self.total = self.weights.sum() + 1e-16 * (curvature.min() == 0) + 1e-100 if intercept else np.inf
         self.means = design.transposed(self.weights) / self.total
         self.intercept = intercept
 
