@@ -142,7 +142,7 @@ class _Run:
             d = model.step(table, lam, size, locals_, 2 * self.rough)
         if not np.isfinite(d).all():
             raise SolveError("the refinement broke down")
-        d0 = -total / model.total - model.means @ d
+        d0 = float(-total / model.total - model.means @ d)
         change, moves = self.design.times(d) + d0, [envelope.value(d) for envelope in pieces]
         self.u, self.rough = u + model.curvature * change, False
 
@@ -176,7 +176,7 @@ class _Run:
         bend = abs(first) / max(d @ d, 1e-300)
         self.damping = max(damping, min(0.1 * bend / max(share, 1e-6), size)) if share < 0.02 else damping
         self.damping *= 0.03 if share == 1 else 0.5 if share > 0.2 else 1
-        self.x, self.x0, self.eta = x + share * d, float(self.x0 + share * d0), self.eta + share * change
+        self.x, self.x0, self.eta = x + share * d, self.x0 + share * d0, self.eta + share * change
         if self.kinks.box is not None:
             for side, limit in zip(self.kinks.box, table[LOWER:]):
                 np.copyto(self.x, side, where=share * d == limit)

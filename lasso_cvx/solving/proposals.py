@@ -122,10 +122,10 @@ class Proposer:
         def loss(variable: cp.Expression, intercept: cp.Expression) -> cp.Expression:
             if gram:
                 return self._from_gram(working, variable, stretch, gain)
-            if not design.sparse:
-                eta = (design.dense() * stretch) @ variable
-            else:  # the intercept takes up the centring, which would fill the matrix in
+            if design.sparse and design.scale is not None:  # the intercept takes up the centring
                 eta = design.matrix.multiply(stretch / design.scale) @ variable
+            else:
+                eta = (design.dense() * stretch) @ variable
             return gain * scaled.loss.average(eta + intercept if free else eta, scaled.y, scaled.w)
 
         free = scaled.intercept and not (gram or (scaled.quadratic and not design.sparse))

@@ -83,7 +83,7 @@ class Trace:
         if failed:
             self.growth.admit(dual.pull[failed[-1:]], points.lam[failed[-1:]], objecting)
         # A solver that missed only a few columns of a large support leaves them to refinement.
-        self._finishing = bool(failed) and 5 * len(objecting) <= np.count_nonzero(points.x[-1]) - 50
+        self._finishing = bool(failed) and 5 * len(objecting) + 50 <= len(points.x[-1].nonzero()[0])
         return [block[row] for row in failed]
 
     def _solve(self, strengths: Vector, polish: bool) -> Points:

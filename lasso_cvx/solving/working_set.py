@@ -17,7 +17,7 @@ from lasso_cvx.solving.kernels import SHIFT
 from lasso_cvx.solving.newton import Newton
 from lasso_cvx.solving.steps import SPARSE_COLUMNS
 
-CHORD = 10  # lams that share a Hessian
+CHORD = 14  # lams that share a Hessian
 DUST = 2e-13  # a scaled coefficient this small is the rounding error of a tie, such as lam = lam_max
 
 
