@@ -36,7 +36,7 @@ def sparse_case(form, n, p):
 def test_sparse_x_is_never_made_dense(form):
     """The fit goes through CVXPY, and the path through the active set."""
     Case(form).solve(None)  # so that imports and compilation are not counted
-    n, p = (300, 12_000) if form == "bridge" else (3000, 5000)  # a wide bridge solves an n × n system
+    n, p = 3000, 5000
     case = sparse_case(form, n, p)
 
     def work():
