@@ -65,7 +65,8 @@ def _by_textbook(found: Case, fit: lc.Solution) -> str:
     options |= {name: getattr(problem, name) for name in ("sample_weight", "penalty_weights")}
     options |= {"loss": found.traits["loss"], "q": getattr(problem.penalty, "q", 1), "pilot": fit.pilot}
     strength = {"t": fit.t, "multiplier": fit.lam} if problem.lam is None else {"lam": fit.lam}
-    report = textbook.check(found.X, found.y, fit.coef, fit.intercept, **strength, **options)
+    X = found.X.toarray() if hasattr(found.X, "toarray") else found.X  # which it centres more precisely
+    report = textbook.check(X, found.y, fit.coef, fit.intercept, **strength, **options)
     if abs(report.relative_gap) <= 1e-10 and report.infeasibility <= 1e-9:
         return "exact"
     if abs(report.relative_gap) <= 1e-6 and report.infeasibility <= 1e-6:

@@ -11,6 +11,7 @@ from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.losses import Logistic, Poisson, Squared
 from lasso_cvx.model.terms import Terms
 from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving.newton import MAX_STEPS
 from lasso_cvx.solving.working_set import WorkingSet
 
 CLOSE = 2e-14  # a penalty this near the budget, relatively, meets it
@@ -81,8 +82,10 @@ class BudgetSearch:
             guess = float((self.working.last if start is None else start).lam[0])
             self.trials = []
             self._try(max(guess, FAINT * self.typical) if np.isfinite(guess) else 0.5 * self.typical, start)
-        misses = [np.inf, np.inf]
+        misses, most = [np.inf, np.inf], self.working.newton.steps + 5 * MAX_STEPS
         for _ in range(150):
+            if self.working.newton.steps > most:
+                raise SolveError("the search for the budget's multiplier does not converge")
             newest = self.trials[-1]
             over = max((t for t in self.trials if t.penalty > budget), key=lambda t: t.lam, default=None)
             under = min((t for t in self.trials if t.penalty <= budget), key=lambda t: t.lam, default=None)
@@ -131,6 +134,8 @@ class BudgetSearch:
                 return 0.0
             step = secant if 0.1 * edge.lam < secant < edge.lam else edge.lam * (0.03 if secant < 0 else 0.2)
             return max(step, FAINT * self.typical)
+        if edge.lam > 1e25 * self.typical and not self._smooth:
+            raise SolveError("no lam brings the penalty down to the budget")
         far = edge.penalty > 2 * budget and len(self.trials) > 2 and self.trials[-2].penalty > budget
         return (
             secant

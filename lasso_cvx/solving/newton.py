@@ -30,6 +30,7 @@ class Newton:
     def __init__(self, scaled: Scaled, design: Design, terms: Terms) -> None:
         self.scaled, self.design, self.terms = scaled, design, terms
         self.curvature: Curvature | None = None
+        self.steps = 0  # taken so far, by all solves
         n, k = design.shape
         dense_answer = (
             terms.curve is not None or terms.couples or (terms.ridge is not None and not terms.kink.any())
@@ -86,6 +87,7 @@ class _Run:
     def finish(self) -> Points:
         previous, stalls, stale = np.inf, 0.0, self.rough or self.newton.curvature is None
         for _ in range(MAX_STEPS):
+            self.newton.steps += 1
             share, mismatch, size, settled, updates = self._step(stale)
             moved = max((e.energy(new - e.multiplier, rounding) for e, new, rounding in updates), default=0.0)
             stale = bool(updates) or share < 1 or mismatch > 0.1 * previous or self.design.shape[1] < 20

@@ -8,7 +8,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from lasso_cvx.errors import InputError
+from lasso_cvx.errors import InputError, SolveError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.curves import Entrywise, Norms, Power
 from lasso_cvx.model.feasibility import feasible_point
@@ -187,7 +187,10 @@ def lam_grid(scaled: Scaled, count: int, ratio: float | None = None) -> Vector:
     penalty that is smooth at zero gets a longer range, because its fit shrinks more slowly.
     """
     depth = 1e-3 if scaled.problem.sample_size > scaled.design.shape[1] else 1e-2
-    top = vanishing_lam(scaled)
+    try:
+        top = vanishing_lam(scaled)
+    except SolveError:  # a grid needs only the right order of magnitude
+        top = np.inf
     if np.isinf(top):
         top, middle = _smooth_range(scaled)
         depth *= middle / top

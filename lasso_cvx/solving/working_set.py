@@ -138,6 +138,8 @@ class WorkingSet:
             points, converged = chord(self.newton, Points(x, x0, lams), 4e-12 if len(lams) > 1 else 1e-12)
         if not converged.all():
             found = []
+            if direct:  # steps that diverged may have spoilt the Hessian's factor
+                self.newton.curvature = None
             for k, lam in enumerate(lams):
                 last = points.take([k]) if converged[k] else self.newton.solve(float(lam), last, rough)
                 found.append(last)

@@ -26,7 +26,11 @@ READABLE = ("CLARABEL", "ECOS", "SCS", "OSQP")  # the solvers whose dual points 
 
 # Nothing refines these answers. A solver that stalls short of its tolerance still hands back its last point.
 _TIGHT: dict[str, dict[str, Any]] = {
-    "CLARABEL": {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12, "accept_unknown": True},
+    "CLARABEL": {
+        **dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-12),
+        "accept_unknown": True,
+        "static_regularization_constant": 1e-10,  # the default can stall it near a gap of 1e-7
+    },
     "ECOS": {"abstol": 1e-11, "reltol": 1e-11, "feastol": 1e-11},
     "SCS": {"eps_abs": 1e-10, "eps_rel": 1e-10, "max_iters": 20_000},
 }

@@ -42,7 +42,7 @@ class Search:
         """The best answer of the named solver, or of the default ones, with the best bound of any."""
         failures: list[str] = []
         solvers, best = [solver] if solver else bounds.default_solvers(), None
-        for best in self._improving(strength, solvers, failures, solver is None):
+        for best in self._improving(strength, solvers, failures):
             self._require_minimum(best.fit, strength)
             if not self.refine or self.error(best, strength) <= min(tol, GOOD_ENOUGH):
                 break
@@ -53,15 +53,11 @@ class Search:
             best = best._replace(proposal=best.proposal._replace(bound=bound))
         return best
 
-    def _improving(
-        self, strength: float, solvers: list[str], failures: list[str], fallback: bool
-    ) -> Iterator[Found]:
+    def _improving(self, strength: float, solvers: list[str], failures: list[str]) -> Iterator[Found]:
         """The best answer after each attempt: in estimated units, much wider ones, and the best answer's."""
         tried: list[Found] = []
         known: Fit | None = None
-        attempts = list(product(("estimated", "far", "near"), solvers))
-        # Clarabel can stall far from the data, and ECOS may not be installed.
-        for view, name in attempts + [("far", "SCS")] * (solvers == ["CLARABEL"] and fallback):
+        for view, name in product(("estimated", "far", "near"), solvers):
             distant = known is None or np.abs(known.x).max() > 1e3 * self.symbolic.units.scale
             if (view == "far" and not distant) or (view == "near" and known is None):
                 continue
