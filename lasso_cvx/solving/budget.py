@@ -92,7 +92,7 @@ class BudgetSearch:
             self.trials = [t for t in self.trials[:-4] if t is over or t is under] + self.trials[-4:]
             if under is not None and under.lam == 0:
                 return under.point
-            if under is newest and under.lam <= FAINT * self.typical and self._loss(under) < 1e-19:
+            if under is newest and under.lam <= FAINT * self.typical and self._loss(under) < 1e-18:
                 return under.point._replace(lam=np.zeros(1))  # separable classes: no more is to be gained
             if abs(newest.penalty - budget) <= CLOSE * budget:
                 return newest.point
@@ -134,7 +134,7 @@ class BudgetSearch:
                 return 0.0
             step = secant if 0.1 * edge.lam < secant < edge.lam else edge.lam * (0.03 if secant < 0 else 0.2)
             return max(step, FAINT * self.typical)
-        if edge.lam > 1e25 * self.typical and not self._smooth:
+        if edge.lam > 1e25 * self.typical and self.working.terms.rows is not None and not self._smooth:
             raise SolveError("no lam brings the penalty down to the budget")
         far = edge.penalty > 2 * budget and len(self.trials) > 2 and self.trials[-2].penalty > budget
         return (

@@ -183,7 +183,7 @@ class _Run:
             for side, limit in zip(self.kinks.box, table[LOWER:]):
                 np.copyto(self.x, side, where=share * d == limit)
             self.x = np.clip(self.x, *self.kinks.box)
-        settled = np.abs(d).max(initial=0) * max(damping, EPS) <= EPS * size + 1e-22
+        settled = np.abs(d).max(initial=0) * max(damping, EPS) <= EPS * size + 1e-25
         return _Progress(share, mismatch, size, bool(settled), updates)
 
     def _answer(self) -> Points:

@@ -7,6 +7,7 @@ import numpy as np
 from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.curves import Norms
 from lasso_cvx.model.design import Design
+from lasso_cvx.model.losses import Quantile
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.terms import Terms
 from lasso_cvx.optimality.points import Points
@@ -118,7 +119,8 @@ class WorkingSet:
                 found.append(self._stepped(lams[first : first + step], rough and not first, direct))
             points = Points.stack(found)
         x = points.x
-        x[(np.abs(x) < DUST) & self.terms.snaps] = 0
+        # Quantile loss pays for dust in proportion, not by its square, so less may be swept away.
+        x[(np.abs(x) < DUST / (20 if isinstance(self.scaled.loss, Quantile) else 1)) & self.terms.snaps] = 0
         for side in self.terms.box or ():
             np.copyto(x, side, where=np.abs(x - side) < DUST * np.abs(side))
         self.last, self._fresh = points.take(slice(-1, None)), 0
