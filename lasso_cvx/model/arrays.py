@@ -115,7 +115,7 @@ def as_floats(values: Any, what: str) -> Vector:
 def require_finite(data: Matrix, names: Names, what: str) -> None:
     """Refuse NaN and inf, naming the first place that holds one."""
     flat = data.data if sp.issparse(data) else data.ravel(order="K")
-    if np.isfinite(np.vdot(flat, flat)):  # one BLAS pass, and no temporary the size of the data
+    if np.vdot(flat, flat) < np.inf:  # one BLAS pass, and no temporary the size of the data
         return
     bad = ~np.isfinite(flat)
     if not bad.any():
@@ -211,7 +211,7 @@ def as_number(value: Any, what: str, *, positive: bool = False) -> float:
     """A finite number that is not negative (or, if asked, is above zero)."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    valid = isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < np.inf
+    valid = isinstance(value, float | Real) and not isinstance(value, bool) and 0 <= float(value) < np.inf
     if not valid or (positive and value == 0):
         least = "above 0" if positive else "that is not negative"
         raise InputError(f"{what} is {value!r}. Pass one finite number {least}.")

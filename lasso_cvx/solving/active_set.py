@@ -48,7 +48,7 @@ class ActiveSet:
         """Append rows, and so columns, to the Gram matrix, keeping the factor. It never exceeds `most`."""
         old, (new, size) = self.size, rows.shape
         if size > len(self.gram):
-            count, room = self._state[0], max(size, min(2 * size, size + 1500, most, MAX_COLUMNS))
+            count, room = self._state[0], max(size, min(size + size // 2, size + 1000, most, MAX_COLUMNS))
             gram, self.gram = self.gram, np.empty((room, room))
             self.gram[:old, :old] = gram[:old, :old]
             factor, self._factor = self._factor, np.empty((room, room))

@@ -20,7 +20,7 @@ class Growth:
         # So many columns cost about as much to add as one pass over all of them.
         design = working.scaled.design
         self.stride = (
-            32 if by_cvxpy else 2000 if design.sparse else max(32, int(np.sqrt(6 * design.shape[1])))
+            32 if by_cvxpy else 2000 if design.sparse else max(32, int(np.sqrt(1.5 * design.shape[1])))
         )
         self._support = 0
         self._recent: list[tuple[float, Vector]] = []  # the last lams solved, with their pulls
@@ -54,7 +54,7 @@ class Growth:
         support, size = _count(self.working.last.x), len(self.working.columns)
         most = max(self.stride, size // 4, support * (8 if support == size > 3 * len(self.scaled.y) else 1))
         spare = 4 + len(objecting) // 4  # columns on the brink, which the new ones are likely to push over
-        if self.by_cvxpy and size > 100 and support > self._support and not self._recent:
+        if self.by_cvxpy and size > 60 and support > self._support and not self._recent:
             self._support = support  # it must grow from one pruning to the next, so that they end
             excess[self.working.columns] = -np.inf
             self.working.prune()
@@ -79,10 +79,10 @@ class Growth:
             excess = pressure(self.scaled.terms, (pull + (latest - end) * trend)[None], np.array([end]))[0]
             excess[working.columns] = -np.inf
             count = _count(excess > 0)
-            if count <= self.stride // 2:
+            if count <= self.stride:
                 break
         if count > (len(working.columns) // 2 if self.by_cvxpy else 0):
-            self._add(excess, min(count + 12, max(self.stride, 2 * _count(working.last.x))))
+            self._add(excess, min(count + 12, 2 * max(self.stride, _count(working.last.x))))
         return length
 
     def _add(self, excess: Vector, count: int) -> None:

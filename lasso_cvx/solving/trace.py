@@ -76,7 +76,8 @@ class Trace:
             self.growth.remember(points.lam[good], dual.pull[good])
         if len(failed) < len(block):
             kept = np.flatnonzero(~rows) if failed else slice(None)
-            passed, own = points.take(kept), dual.take(kept, working.selector)
+            passed = points.take(kept) if failed else points
+            own = dual if working.whole else dual.take(kept, working.selector)
             budgets = strengths[kept] if self.budget else None
             evidence = weigh(scaled, working.terms, working.selector, passed, eta[kept], own, budgets)
             self._record(np.array(block)[kept].tolist() if failed else block, evidence, passed, polish)

@@ -85,7 +85,7 @@ class WorkingSet:
         assert self._stored is not None
         (n, p), old = design.shape, size - len(new)
         if size > self._stored.shape[1]:
-            room = min(3 * size, p // 2 if p <= n else p)
+            room = min(2 * size, p // 2 if p <= n else p)
             stored, self._stored = (
                 self._stored,
                 np.empty((n, room), order="F" if design.matrix.flags.f_contiguous else "C"),
@@ -123,7 +123,7 @@ class WorkingSet:
         x[(np.abs(x) < DUST / (20 if isinstance(self.scaled.loss, Quantile) else 1)) & self.terms.snaps] = 0
         for side in self.terms.box or ():
             np.copyto(x, side, where=np.abs(x - side) < DUST * np.abs(side))
-        self.last, self._fresh = points.take(slice(-1, None)), 0
+        self.last, self._fresh = points.take(slice(-1, None)) if len(lams) > 1 else points, 0
         return points
 
     def _stepped(self, lams: Vector, rough: bool, direct: bool) -> Points:
