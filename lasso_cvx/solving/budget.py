@@ -8,7 +8,7 @@ import numpy as np
 
 from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.losses import Logistic, Poisson, Squared
+from lasso_cvx.model.losses import Logistic, Poisson
 from lasso_cvx.model.terms import Terms
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.newton import MAX_STEPS
@@ -38,7 +38,8 @@ class BudgetSearch:
     def __init__(self, working: WorkingSet, polish: bool = False) -> None:
         self.working, self.polish = working, polish
         self.typical = typical_lam(working.terms, working.scaled.null_pull[working.selector])
-        self._may_jump = not isinstance(working.scaled.loss, Squared | Logistic | Poisson)
+        self._fades = isinstance(working.scaled.loss, Logistic | Poisson)
+        self._may_jump = not (self._fades or working.scaled.quadratic)
         self._smooth = working.terms.smooth
         self.trials: list[_Trial] = []
 
@@ -92,7 +93,12 @@ class BudgetSearch:
             self.trials = [t for t in self.trials[:-4] if t is over or t is under] + self.trials[-4:]
             if under is not None and under.lam == 0:
                 return under.point
-            if under is newest and under.lam <= FAINT * self.typical and self._loss(under) < 1e-18:
+            if (
+                self._fades
+                and under is newest
+                and under.lam <= FAINT * self.typical
+                and self._loss(under) < 1e-18
+            ):
                 return under.point._replace(lam=np.zeros(1))  # separable classes: no more is to be gained
             if abs(newest.penalty - budget) <= CLOSE * budget:
                 return newest.point
