@@ -170,6 +170,10 @@ class Terms:
             total = total + self.rows.outside(x) @ np.where(self.rows.hard, 0, self.rows.cost)
         return total
 
+    def overlap(self, shared: Vector) -> float:
+        """What the penalty gains when both parts of the split hold `shared` on top of x."""
+        return 2 * float(self.kink @ np.maximum(shared, 0))
+
     def gradient(self, x: Vector) -> Vector:
         """The smallest subgradient of the penalty, less its rows and users' functions."""
         slope = self.kink * np.sign(x)
@@ -247,6 +251,12 @@ class Terms:
             rows=self.rows and replace(self.rows, cost=self.rows.cost * weight),
             functions=tuple(replace(f, weight=f.weight * weight) for f in self.functions),
         )
+
+    def closed(self, columns: Indices) -> Indices:
+        """These columns, with the rest of their groups."""
+        if not isinstance(self.curve, Norms):
+            return columns
+        return np.flatnonzero(np.isin(self.curve.group, self.curve.group[columns]))
 
     def take(self, columns: Indices) -> Terms:
         """The numeric terms of these columns, with all others held at zero."""

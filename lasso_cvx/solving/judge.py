@@ -114,7 +114,7 @@ def _with_overlap(
 ) -> Evidence:
     """The evidence for the split's pair. A negative overlap is a negative part."""
     shared = overlap / scaled.factor
-    penalty = evidence.penalty + 2 * scaled.terms.kink @ np.maximum(shared, 0)
+    penalty = evidence.penalty + scaled.terms.overlap(shared)
     infeasibility = np.maximum(evidence.infeasibility, -shared.min())
     objective = evidence.objective + (0 if budget else strength * (penalty - evidence.penalty))
     if budget:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Vector
-from lasso_cvx.model.curves import Norms
 from lasso_cvx.model.design import Design
 from lasso_cvx.model.losses import Quantile
 from lasso_cvx.model.scaled import Scaled
@@ -42,10 +41,7 @@ class WorkingSet:
     def add(self, new: Indices | None = None) -> None:
         """Add columns, with the rest of their groups. None adds all."""
         scaled, (n, p), old = self.scaled, self.scaled.design.shape, self.columns
-        curve = scaled.terms.curve
-        if new is not None and isinstance(curve, Norms):
-            new = np.flatnonzero(np.isin(curve.group, curve.group[new]))
-        x = self.last.x[0]
+        new, x = None if new is None else scaled.terms.closed(new), self.last.x[0]
         if new is None or len(old) + len(new) > (p // 2 if p <= n else p - 1):
             self.columns, self.whole, self.design, self.terms = (
                 np.arange(p),
