@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import product
 from typing import Any
 
 import cvxpy as cp
@@ -15,6 +16,8 @@ from lasso_cvx.solving import backends
 from lasso_cvx.solving.custom import bounds
 from lasso_cvx.solving.custom.trees import dense
 from lasso_cvx.verification.neighbourhood import Neighbourhood
+
+_STEPS = (1, 0, 1e-3, 1e-6, 1e-9, 1e-12)  # for `Neighbourhood.solve`, until one decides
 
 
 def certify_cvxpy(problem: cp.Problem, values: Mapping[cp.Variable, Any], tol: float = 1e-6) -> Certificate:
@@ -31,7 +34,8 @@ def certify_cvxpy(problem: cp.Problem, values: Mapping[cp.Variable, Any], tol: f
     tol
         The largest relative gap, and relative violation of a constraint, that passes. The gap is relative
         to the optimal objective, but to no more than the objective varies, so a constant changes nothing.
-        If the optimum is zero, it is relative to what moving the variables by a thousandth does.
+        If the optimum is zero, it is relative to what moving the variables by a thousandth does, but to
+        no more than dropping a typical entry does.
     """
     tol = as_number(tol, "tol", positive=True)
     _require_convex(problem)
@@ -75,8 +79,10 @@ def _compare(
 ) -> tuple[Verdict, float, float]:
     """The verdict, the gap, and what the gap is relative to."""
     best, bound, failures = None, around.floor, []
-    size = around.size(candidate)
-    for shrink, solver in [(shrink, name) for shrink in (1, 0, 1e-3) for name in bounds.default_solvers()]:
+    size = most = np.nan
+    for shrink, solver in product(_STEPS, bounds.default_solvers()):
+        if 0 < shrink < 1e-3 and most == size:  # the shortest steps serve only to tell an optimum from zero
+            break
         try:
             run, answer = around.solve(solver, candidate if best is None else best, shrink)
         except InputError:  # the solver cannot take these cones
@@ -86,13 +92,14 @@ def _compare(
         if answer is not None and around.violation(answer) <= 1e-9:
             best = answer if best is None else min(best, answer, key=around.objective)
         least = objective if best is None else min(around.objective(best), objective)
-        size = around.size(candidate if best is None or least == objective else best)
+        size, most, rounding = around.sizes(candidate if best is None or least == objective else best, bound)
         gap = objective - bound
         if max(abs(gap), objective - least) <= tol * size:
             return "optimal", gap, size
-        if gap < 0 and infeasibility > 0:  # it gains more than tol from the little that it violates
+        allowed = tol * most + 10 * rounding
+        if gap < -allowed and infeasibility > 0:  # it gains more than tol from the little that it violates
             return "infeasible", gap, size
-        if objective - least > tol * size or (gap > 0 and abs(least - bound) <= 1e-2 * tol * size):
+        if objective - least > allowed or (gap > allowed and abs(least - bound) <= 1e-2 * tol * size):
             return "suboptimal", max(gap, objective - least), size
     if set(failures) == {"unbounded"}:
         return "suboptimal", np.inf, size

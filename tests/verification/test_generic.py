@@ -1,9 +1,11 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import lasso_cvx as lc
 from lasso_cvx.solving.custom import bounds
+from lasso_cvx.verification.affine import jacobian
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(40, 8))
@@ -33,6 +35,53 @@ def test_right_and_wrong_lassos_are_told_apart_in_any_units(columns, response, m
     assert certificate.objective == pytest.approx(right.objective, rel=1e-8)
     assert lc.certify_cvxpy(problem, {b: wrong.coef, b0: wrong.intercept}).verdict == "suboptimal"
     assert lc.certify_cvxpy(problem, {b: np.zeros(8), b0: target.mean()}).verdict == "suboptimal"
+
+
+@pytest.mark.parametrize("norm", [cp.sum_squares, cp.norm1])
+@pytest.mark.parametrize(("level", "mean"), [(1e6, 0), (1.7e9, 0), (0, 1e6)])
+def test_an_offset_hides_no_error_in_an_exact_fit(norm, level, mean):
+    b, b0, truth = cp.Variable(8), cp.Variable(), np.array([3.0, -2, 1, 0, 0, 0, 0, 0])
+    problem = cp.Problem(cp.Minimize(norm(X @ truth + level - (X + mean) @ b - b0)))
+    for share, verdict in {1: "optimal", 0.9: "suboptimal"}.items():
+        values = {b: share * truth, b0: level - share * mean * truth.sum()}
+        assert lc.certify_cvxpy(problem, values).verdict == verdict
+
+
+def test_an_optimum_is_not_taken_for_zero_beside_a_large_offset():
+    b, b0, target = cp.Variable(8), cp.Variable(), y + 1e11
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(target - X @ b - b0) / 80 + 0.2 * cp.norm1(b)))
+    assert lc.certify_cvxpy(problem, {b: np.zeros(8), b0: target.mean()}).verdict == "suboptimal"
+
+
+def test_jacobians_are_those_of_the_expressions():
+    x, W, k = cp.Variable(3), cp.Variable((2, 3)), cp.Parameter(value=-2.0)
+    entries, flat = sp.eye_array(9, format="csr"), rng.normal(size=9)
+    leaves = {x.id: entries[:3], W.id: entries[3:]}
+    for affine in [
+        C @ x - x[0] + 1,
+        sp.csr_array(C) @ (k * x) + x @ C,
+        W @ C + cp.reshape(x, (1, 3), "F"),
+        cp.cumsum(x) / 3 + cp.multiply(C[0], x),
+        cp.vstack([W, x]).T - cp.diag(x),
+        W @ C[0] + C[0] @ x,
+        cp.trace(W[:, :2]),
+    ]:
+        x.value, W.value = np.zeros(3), np.zeros((2, 3))
+        start = affine.value
+        x.value, W.value = flat[:3], flat[3:].reshape((2, 3), order="F")
+        assert jacobian(affine, leaves) @ flat == pytest.approx(np.ravel(affine.value - start, "F"))
+
+
+@pytest.mark.parametrize("length", [cp.norm2, lambda r: cp.quad_over_lin(r, 3), lambda r: cp.sum(r**2)])
+def test_a_tall_residual_is_judged_in_any_spelling(length):
+    W, Y = cp.Variable((8, 2)), np.column_stack([y, y[::-1]])
+    problem = cp.Problem(cp.Minimize(length(cp.vec(Y - X @ W, "C"))))
+    best = np.linalg.lstsq(X, Y)[0]
+    assert lc.certify_cvxpy(problem, {W: best})
+    wrong = lc.certify_cvxpy(problem, {W: 0.99 * best})
+    W.value = best
+    assert wrong.verdict == "suboptimal"
+    assert wrong.gap == pytest.approx(wrong.objective - problem.objective.value, rel=1e-4)
 
 
 def cones():
