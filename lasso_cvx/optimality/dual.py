@@ -121,13 +121,17 @@ def objections(terms: Terms, dual: Dual, lam: Vector, inside: Indices) -> tuple[
     return np.asarray(objects.any(1)), columns[objects.any(0)]
 
 
-def box_multipliers(terms: Terms, x: Vector, pull: Vector, lam: Vector) -> Vector:
-    """The part of the pull that active bounds take: positive at an upper bound, negative at a lower."""
+def box_multipliers(terms: Terms, x: Vector, pull: Vector, lam: Vector, noise: Any = np.inf) -> Vector:
+    """The part of the pull that bounds take: positive at an upper bound, negative at a lower.
+
+    A bound that is not active takes a part above `noise` too, if that adds next to nothing to the gap.
+    """
     lower, upper = terms.bounds
     push = pull - lam[:, None] * np.array(
         [terms.gradient(point) for point in x] if terms.curve else terms.gradient(x)
     )
-    return np.where(np.where(push > 0, x >= upper, x <= lower), push, 0)
+    distance, size = np.where(push > 0, upper - x, x - lower), np.abs(push)
+    return np.where((distance <= 0) | ((size > noise) & (distance <= 1e-13 / (size + 1e-300))), push, 0)
 
 
 def lower_bound(scaled: Scaled, terms: Terms, points: Points, dual: Dual, budgets: Vector | None) -> Vector:
@@ -139,7 +143,7 @@ def lower_bound(scaled: Scaled, terms: Terms, points: Points, dual: Dual, budget
     x, lam, pull = points.x, points.lam, dual.pull
     paid = []
     if terms.box is not None:
-        held = box_multipliers(terms, x, pull, lam)
+        held = box_multipliers(terms, x, pull, lam, dual.noise)
         pull = pull - held
         paid.append(_support(held, *terms.box))
     if terms.rows is not None and dual.nu is not None:

@@ -15,6 +15,7 @@ from lasso_cvx.solving.proposals import Proposer, TooLarge, is_quadratic_program
 from lasso_cvx.solving.trace import Trace
 
 GOOD_ENOUGH = 1e-10  # no further solver is tried for an answer this good
+INTERIOR = "interior point"  # the second attempt of ACTIVE_SET
 
 
 def route(scaled: Scaled, budget: bool, solver: str | None, native_first: bool) -> list[str]:
@@ -38,6 +39,8 @@ def answers(
     """An answer that passes at `tol` for each scaled lam, or positive budget, in the order given."""
     n, p = scaled.design.shape
     attempts = [(scaled, solver) for solver in solvers]
+    if ACTIVE_SET in solvers:
+        attempts.insert(solvers.index(ACTIVE_SET) + 1, (scaled, INTERIOR))
     tall = n >= 2 * p and p <= 2000 and scaled.design.matrix.size >= p * p
     if solvers[0] == ACTIVE_SET and len(strengths) > 3 and scaled.quadratic and tall:
         compressed = scaled.compressed()
@@ -46,12 +49,13 @@ def answers(
     pending = np.argsort(strengths if budget else -strengths, kind="stable").tolist()
     reasons, too_large = [], False
     for data, solver in attempts:
-        if not pending or (too_large and solver != ACTIVE_SET):
+        native = solver in (ACTIVE_SET, INTERIOR)
+        if not pending or (too_large and not native):
             continue
         options = {"reuse": len(pending) > 1, "optional": len(solvers) > 1}
-        proposer = None if solver == ACTIVE_SET else Proposer(solver, budget, **options)
+        proposer = None if native else Proposer(solver, budget, **options)
         try:
-            found = Trace(data, strengths[pending], budget, proposer).run(start)
+            found = Trace(data, strengths[pending], budget, proposer, solver == INTERIOR).run(start)
         except SolveError as error:
             too_large = too_large or isinstance(error, TooLarge)
             reasons.append(str(error))

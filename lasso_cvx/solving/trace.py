@@ -15,6 +15,7 @@ from lasso_cvx.solving.backends import ACTIVE_SET
 from lasso_cvx.solving.budget import BudgetSearch
 from lasso_cvx.solving.envelopes import is_sharp
 from lasso_cvx.solving.growth import BLOCKS, Growth
+from lasso_cvx.solving.interior import interior_point
 from lasso_cvx.solving.proposals import Proposer
 from lasso_cvx.solving.working_set import WorkingSet
 
@@ -22,11 +23,20 @@ from lasso_cvx.solving.working_set import WorkingSet
 class Trace:
     """Strengths are scaled lams in falling order, or positive budgets in rising order.
 
-    With a `proposer`, CVXPY solves the restricted problems, and refinement finishes its answer.
+    With a `proposer`, CVXPY solves the restricted problems, and refinement finishes its answer. With
+    `interior`, the interior-point method solves them.
     """
 
-    def __init__(self, scaled: Scaled, strengths: Vector, budget: bool, proposer: Proposer | None) -> None:
+    def __init__(
+        self,
+        scaled: Scaled,
+        strengths: Vector,
+        budget: bool,
+        proposer: Proposer | None,
+        interior: bool = False,
+    ) -> None:
         self.scaled, self.strengths, self.budget, self.proposer = scaled, strengths, budget, proposer
+        self.interior = interior
         self.working = WorkingSet(scaled)
         self.growth = Growth(self.working, budget, proposer is not None)
         self.found: dict[int, Answer] = {}
@@ -43,7 +53,7 @@ class Trace:
             list(range(len(strengths))),
             max(min(self.scaled.design.matrix.size // 20, 2_000_000), 100_000),
         )
-        most = 1 if self.proposer else max(1, room // max(n, p // 8))
+        most = 1 if self.proposer or self.interior else max(1, room // max(n, p // 8))
         while pending:
             count = (
                 most if working.whole else self.growth.anticipate(strengths[pending[: min(most, BLOCKS[0])]])
@@ -89,6 +99,9 @@ class Trace:
 
     def _solve(self, strengths: Vector, polish: bool) -> Points:
         working = self.working
+        if self.interior:
+            working.last = interior_point(working, strengths[0], self.budget)
+            return working.last
         start = None
         if self.proposer and not (polish or self._finishing):
             start = self.proposer.propose(working, float(strengths[0]))
@@ -105,5 +118,5 @@ class Trace:
         found = [Answer(evidence, row, solver, points) for row in range(len(places))]
         if not polish or exact[0] or found[0].error < self.found[places[0]].error:
             self.found.update(zip(places, found))
-        if not (polish or self.scaled.gram_error or exact.all()):
+        if not (polish or self.interior or self.scaled.gram_error or exact.all()):
             self.inexact += [k for k, good in zip(places, exact) if not good]

@@ -114,13 +114,20 @@ class WorkingSet:
             for first in range(0, len(lams), step):
                 found.append(self._stepped(lams[first : first + step], rough and not first, direct))
             points = Points.stack(found)
-        x = points.x
-        # Quantile loss pays for dust in proportion, not by its square, so less may be swept away.
-        x[(np.abs(x) < DUST / (20 if isinstance(self.scaled.loss, Quantile) else 1)) & self.terms.snaps] = 0
-        for side in self.terms.box or ():
-            np.copyto(x, side, where=np.abs(x - side) < DUST * np.abs(side))
+        self._sweep_dust(points)
         self.last, self._fresh = points.take(slice(-1, None)) if len(lams) > 1 else points, 0
         return points
+
+    def _sweep_dust(self, points: Points) -> None:
+        """Put what rounding left beside zero, or beside a bound, exactly there."""
+        x, rows = points.x, self.terms.rows
+        # Quantile loss pays for dust in proportion, not by its square, and so do rows, at their multipliers.
+        dust = DUST / (20 if isinstance(self.scaled.loss, Quantile) else 1)
+        if rows is not None and points.nu is not None:
+            dust = dust / np.maximum(np.abs(points.nu) @ rows.magnitude, 1)
+        x[(np.abs(x) < dust) & self.terms.snaps] = 0
+        for side in self.terms.box or ():
+            np.copyto(x, side, where=np.abs(x - side) < DUST * np.abs(side))
 
     def _stepped(self, lams: Vector, rough: bool, direct: bool) -> Points:
         """By Newton steps: for all lams together if `direct`, and one at a time for what that leaves."""
