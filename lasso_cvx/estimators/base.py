@@ -1,8 +1,12 @@
 """What the estimators share: scikit-learn's checks on the way in, and its attributes on the way out."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.special import expit, log_expit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
@@ -18,6 +22,20 @@ from lasso_cvx.solving.solution import Solution
 OPTIONS = ("penalty", "constraints", "penalty_weights", "fit_intercept", "standardize", "split")
 
 
+@contextmanager
+def _as_input_error() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _is_plain(data: Any) -> bool:
+    """Whether this is an array or Series of real numbers, in one of NumPy's own types."""
+    held = isinstance(data, np.ndarray) or (arrays.is_pandas(data) and data.ndim == 1)
+    return held and isinstance(data.dtype, np.dtype) and data.dtype.kind in "biuf"
+
+
 class Linear(BaseEstimator):
     """A fitted estimator keeps no `Solution`, because that would put the training data in its pickle."""
 
@@ -27,19 +45,24 @@ class Linear(BaseEstimator):
             if name != "self":
                 setattr(self, name, arguments[name])
 
-    def _validated(self, *data: Any, **options: Any) -> Any:
-        try:
-            return validate_data(self, *data, accept_sparse=("csc", "csr"), dtype=np.float64, **options)
-        except ValueError as error:
-            raise InputError(str(error)) from None
+    def _validated(self, X: Any, reset: bool) -> arrays.Named:
+        """scikit-learn's conversions take as long as a small fit, so arrays and frames get ours alone."""
+        ours = (arrays.is_pandas(X) or _is_plain(X)) and X.ndim == 2 and X.size > 0
+        with _as_input_error():
+            checked = validate_data(self, X, reset=reset, skip_check_array=ours, accept_sparse=("csc", "csr"))
+        matrix = checked if sp.issparse(checked) and not reset else arrays.as_matrix(checked).matrix
+        return arrays.Named(matrix, tuple(X.columns) if hasattr(X, "columns") else None)
 
     def _pose(self, X: Any, y: Any, sample_weight: Any, **strength: Any) -> Problem:
         arrays.require_same_index(X, y, "y")
         arrays.require_same_index(X, sample_weight, "sample_weight")
-        names = tuple(X.columns) if hasattr(X, "columns") else None
-        X, y = self._validated(X, y)
-        X = arrays.Named(arrays.as_matrix(X).matrix, names)
-        if isinstance(sample_weight, int | float):
+        if _is_plain(y) and y.ndim == 1:
+            arrays.require_finite(arrays.as_floats(y, "y"), None, "y")
+        else:
+            with _as_input_error():
+                y = validate_data(self, y=y)
+        X = self._validated(X, reset=True)
+        if isinstance(sample_weight, Real):
             sample_weight = np.full(len(y), sample_weight)
         options = {name: getattr(self, name) for name in OPTIONS} | strength
         return Problem(X, y, loss=self._loss_for(y), sample_weight=sample_weight, **options)
@@ -51,7 +74,12 @@ class Linear(BaseEstimator):
 
     def _linear_predictor(self, X: Any) -> Vector:
         check_is_fitted(self, "coef_")
-        return self._validated(X, reset=False) @ self.coef_.ravel() + self.intercept_
+        names = self.certificate_.names
+        # scikit-learn checks the order of names only if they are strings.
+        unchecked = names and arrays.is_pandas(X) and X.ndim == 2 and not hasattr(self, "feature_names_in_")
+        if unchecked and set(X.columns) == set(names):
+            X = X.iloc[:, arrays.name_order(X.columns, names, "the new X")]
+        return self._validated(X, reset=False).matrix @ self.coef_.ravel() + self.intercept_
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -86,10 +114,9 @@ class Classifier(ClassifierMixin, Linear):
     """Logistic loss on two classes, of which `classes_[1]` is the positive one."""
 
     def _loss_for(self, y: Any) -> Logistic:
-        try:
-            check_classification_targets(y)
-        except ValueError as error:
-            raise InputError(str(error)) from None
+        if not (y.dtype.kind in "biu" or (y.dtype.kind == "f" and (np.round(y) == y).all())):
+            with _as_input_error():
+                check_classification_targets(y)
         self.classes_ = np.unique(y)
         if len(self.classes_) > 2:
             raise InputError(

@@ -6,6 +6,7 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
 
 from lasso_cvx.estimators.base import Classifier, Linear, Regressor
+from lasso_cvx.model.arrays import require_same_index
 from lasso_cvx.selection import select
 from lasso_cvx.solving.parallel import as_count, is_whole
 
@@ -15,6 +16,7 @@ class Tuned(Linear):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the strength, and fit all the rows at it. With a count as `cv`, `groups` are kept whole."""
+        require_same_index(X, groups, "groups")
         problem = self._pose(X, y, sample_weight)
         cv = 5 if self.cv is None else self.cv
         if is_whole(cv) and groups is None:

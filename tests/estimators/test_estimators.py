@@ -103,6 +103,12 @@ def test_a_pickle_holds_no_training_data(model):
     assert len(pickle.dumps(model.fit(rows[:, :3], rows.sum(1)))) < 20_000
 
 
+def test_columns_with_numbers_for_names_are_matched_by_name():
+    numbered = pd.DataFrame(X.to_numpy())
+    model = LassoRegressor(0.05).fit(numbered, Y)
+    assert model.predict(numbered.iloc[:, ::-1]) == pytest.approx(model.predict(numbered))
+
+
 def test_many_classes_go_through_one_against_the_rest():
     thirds = pd.qcut(Y, 3, labels=False)
     with pytest.raises(lc.InputError, match="OneVsRestClassifier"):
@@ -118,6 +124,9 @@ def test_many_classes_go_through_one_against_the_rest():
         (LassoRegressor(loss=lc.losses.Logistic()), (X, Y > 2), "LassoClassifier"),
         (LassoRegressor(), (X, Y[::-1]), "indexes"),
         (LassoRegressor(), (X * np.nan, Y), "NaN"),
+        (LassoRegressor(), (np.ma.masked_greater(X.to_numpy(), 70), Y.to_numpy()), "NaN"),
+        (LassoRegressor(), (X.assign(site="a"), Y), "'site'"),
+        (LassoRegressorCV(), (X, Y, None, X["age"][::-1]), "groups have different indexes"),
         (LassoRegressorCV(cv=1), (X, Y), "at least 2"),
     ],
 )
