@@ -25,7 +25,7 @@ def kkt(certificate: Certificate | Solution, ax: Axes | None = None, *, tol: flo
     tol = certificate.tol if tol is None else as_number(tol, "tol", positive=True)
     if np.isnan(certificate.residuals).all():
         raise InputError("this certificate has no KKT residuals. Plot one of a problem with built-in terms.")
-    residuals, ax = np.maximum(certificate.residuals, FLOOR), axes(ax)
+    residuals, ax = np.clip(certificate.residuals, FLOOR, 1 / FLOOR), axes(ax)
     p, over, zero = len(residuals), residuals > tol, certificate.coef == 0
     size, names = 30 if p <= NAMED else 10, labels_of(certificate.names, p)
     kinds = [
@@ -39,7 +39,7 @@ def kkt(certificate: Certificate | Solution, ax: Axes | None = None, *, tol: flo
             ax.scatter(*points, size, color, marker=marker, label=f"{label} ({which.sum()})")
     ax.axhline(tol, color=INK, linestyle="--", linewidth=1, label="tolerance")
     ax.set(yscale="log", ylabel="KKT residual", xlim=(-0.5 - p / 100, 1.01 * p - 0.5))
-    ax.set_ylim(FLOOR / 4, 300 * max(residuals[np.isfinite(residuals)].max(initial=0), tol))
+    ax.set_ylim(FLOOR / 4, 300 * max(np.nanmax(residuals), tol))
     if p <= NAMED:
         ax.set_xticks(range(p), map(short, names), rotation=45, ha="right", rotation_mode="anchor", **PLAIN)
     else:

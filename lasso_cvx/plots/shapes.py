@@ -11,10 +11,10 @@ from lasso_cvx.model.losses import Squared
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.terms import soft
 from lasso_cvx.plots.canvas import BAD, FAINT, GOOD, INK, PLAIN, axes, legend, require, short
+from lasso_cvx.reference.reduction import centred
 from lasso_cvx.solving.solution import Solution
 from lasso_cvx.solving.solve import solve
 from lasso_cvx.solving.strengths import prepare
-from lasso_cvx.theory.inputs import dense
 
 ANGLES = np.linspace(0, 2 * np.pi, 721)
 CIRCLE = np.round(np.column_stack([np.cos(ANGLES), np.sin(ANGLES)]), 15)  # so the axes are hit exactly
@@ -79,8 +79,8 @@ def geometry(fit: Solution | Problem, ax: Axes | None = None, *, qs: Iterable[fl
 
 def _least_squares(problem: Problem) -> tuple[Vector, Vector]:
     """b°, and an R with RSS(b) = RSS(b°) + |R (b - b°)|^2."""
-    X, weights = dense(problem.X), problem.sample_weight
-    X = X - np.average(X, 0, weights) if problem.fit_intercept else X
+    weights = problem.sample_weight
+    X = centred(problem.X, problem.y, weights, problem.fit_intercept)[0]
     root = np.asarray(np.linalg.qr(X if weights is None else X * np.sqrt(weights)[:, None], mode="r"))
     if len(root) < 2 or (np.abs(root.diagonal()) <= 1e-10 * np.linalg.norm(root, axis=0)).any():
         raise InputError("the two columns are collinear, so there are no ellipses. Pass other columns.")

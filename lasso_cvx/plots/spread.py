@@ -17,7 +17,7 @@ def bootstrap(result: Bootstrap, ax: Axes | None = None, *, columns: int = 20) -
 
     Whiskers run from the 5th to the 95th percentile. Of many columns, the `columns` most often selected show.
     """
-    require(result, Bootstrap, "the result of lasso_cvx.inference.bootstrap, which keeps the draws")
+    require(result, Bootstrap, "the result of lc.bootstrap, which keeps the draws")
     frequency, names = (result.draws != 0).mean(0), result.solution.problem.labels
     shown = np.lexsort((-np.abs(result.draws).mean(0), -frequency))[: as_count(columns, "columns", 1)]
     shown = np.sort(shown) if len(shown) == len(names) else shown

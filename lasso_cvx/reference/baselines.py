@@ -1,4 +1,4 @@
-"""What the lasso is compared with: least squares and ridge. And the prior that makes it a posterior mode."""
+"""What the lasso is compared with: least squares and ridge."""
 
 from __future__ import annotations
 
@@ -9,15 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import EPS, Indices, Vector, as_floats, as_number, matching_matrix, per_column
+from lasso_cvx.model.arrays import EPS, Indices, Vector, as_floats, as_number, matching_matrix
 from lasso_cvx.model.design import CHUNK
 from lasso_cvx.model.display import Summary
-from lasso_cvx.model.losses import Logistic, Poisson
 from lasso_cvx.model.pilots import MAX_SIDE
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.solving.solution import Solution
-from lasso_cvx.solving.solve import solve
 from lasso_cvx.solving.strengths import prepare
 
 if TYPE_CHECKING:
@@ -183,57 +180,3 @@ def ridge(
         deviance = problem.sample_size * scaled.unit * float(np.sum((b - A @ x[columns]) ** 2))
         fits.append(Baseline(f"ridge at lam = {value:g}", problem, coef, float(intercept), deviance))
     return fits if np.ndim(lam) else fits[0]
-
-
-class LaplacePrior(NamedTuple):
-    """Independent densities exp(-|b_j| / scale_j) / (2 scale_j), in the units of X.
-
-    A scale of inf is a flat prior, and 0 holds a coefficient at zero. `sigma` is the noise's standard
-    deviation, for squared loss.
-    """
-
-    scale: Vector
-    sigma: float | None
-
-    def log_density(self, coef: Any) -> float:
-        """The logarithm of the joint density of the coefficients whose prior is proper."""
-        b, proper = (
-            per_column(coef, len(self.scale), None, "coef"),
-            np.isfinite(self.scale) & (self.scale > 0),
-        )
-        if b[self.scale == 0].any():
-            return -np.inf
-        return -float(np.sum(np.abs(b[proper]) / self.scale[proper] + np.log(2 * self.scale[proper])))
-
-
-def laplace_prior(problem: Problem | Solution, sigma: float | None = None) -> LaplacePrior:
-    """The prior under which a lasso's solution is the posterior mode: its scale is sigma² / (n * lam).
-
-    A budget stands for its multiplier. By default `sigma` is estimated by least squares. Logistic and
-    Poisson loss have no sigma, and the scale is 1 / (n * lam).
-    """
-    fit = problem if isinstance(problem, Solution) else None
-    scaled = prepare(problem.problem if isinstance(problem, Solution) else problem)
-    problem, terms = scaled.problem, scaled.user_terms
-    likelihood = scaled.quadratic or isinstance(problem.loss, Logistic | Poisson)
-    pinned = (terms.bounds[0] == 0) & (terms.bounds[1] == 0)
-    unbounded = np.isinf(terms.bounds).all(0)
-    if not (likelihood and terms.simple and terms.ridge is None and (pinned | unbounded).all()):
-        raise InputError(
-            "a Laplace prior belongs to an unconstrained L1 penalty with squared, logistic or Poisson loss. "
-            "Pass such a problem, as from lc.lasso(X, y, lam=0.1)."
-        )
-    if sigma is not None and not scaled.quadratic:
-        raise InputError(f"{problem.loss!r} has no noise level. Leave sigma out.")
-    if sigma is not None:
-        sigma = as_number(sigma, "sigma", positive=True)
-    elif scaled.quadratic:
-        sigma = float(np.sqrt(scaled.unit * regress(scaled, usable_columns(scaled)).noise))
-        if not sigma > 0:
-            raise InputError(
-                "least squares leaves no residuals from which to estimate the noise. Pass sigma."
-            )
-    lam = (fit or solve(problem)).lam if problem.lam is None else problem.lam
-    with np.errstate(divide="ignore"):
-        scale = (sigma or 1.0) ** 2 / (problem.sample_size * np.where(terms.kink > 0, lam * terms.kink, 0))
-    return LaplacePrior(np.where(pinned, 0, scale), sigma)

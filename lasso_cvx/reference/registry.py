@@ -50,14 +50,19 @@ def names(problem: Problem | None = None) -> list[str]:
 
 def method(name: str) -> Method:
     """A reference with no certificate, and its package already imported, so that it can be timed."""
-    key = name.lower().replace("scikit-learn", "sklearn")
+    key = str(name).lower().replace("scikit-learn", "sklearn")
     if key in _MODULES:
         peers.load(_MODULES[key])
     if found := (_READABLE | _COMPILED | {own.lower(): run for own, run in _OWN.items()}).get(key):
         return found
-    if name.upper() not in installed():
+    if key.upper() not in installed():
         raise Missing(f"{name!r} is not an installed reference. Choose from {', '.join(names())}.")
     return partial(unwrap(peers.cvxpy), solver=name)
+
+
+def compiles(name: str) -> bool:
+    """Whether this reference spends its first call on a kind of problem compiling itself."""
+    return name.lower() == "skglm"
 
 
 def run(problem: Problem, name: str) -> Result:

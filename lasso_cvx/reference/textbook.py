@@ -9,16 +9,19 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from lasso_cvx.model.arrays import Vector
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.arrays import Vector, as_matrix, per_column, per_row
 from lasso_cvx.model.terms import soft
+from lasso_cvx.reference.result import require
 
 
 def coordinate_descent(X: Any, y: Any, lam: Any, tol: float = 1e-11, max_sweeps: int = 10_000) -> Vector:
     """Minimise over one coefficient at a time: b_j ← soft(x_j'r/n + d_j b_j, lam) / d_j, d_j = x_j'x_j/n."""
-    X, y = np.asfortranarray(X, dtype=float), np.asarray(y, dtype=float)
+    X, y, lam = _checked(X, y, lam)
     n, p = X.shape
-    lam, d = np.broadcast_to(lam, p), (X**2).mean(axis=0)
+    d = (X**2).mean(axis=0)
     b, residual = np.zeros(p), y.copy()
     for _ in range(max_sweeps):
         errors = _kkt_errors(b, X.T @ residual / n, lam)
@@ -33,7 +36,7 @@ def coordinate_descent(X: Any, y: Any, lam: Any, tol: float = 1e-11, max_sweeps:
 
 def fista(X: Any, y: Any, lam: Any, tol: float = 1e-11, max_steps: int = 100_000) -> Vector:
     """Proximal gradient steps of length 1/L with momentum, restarted whenever it points uphill."""
-    X, y = np.asarray(X, dtype=float), np.asarray(y, dtype=float)
+    X, y, lam = _checked(X, y, lam)
     n, p = X.shape
     L, allowed = np.linalg.norm(X, 2) ** 2 / n, tol * np.sqrt((X**2).mean(axis=0) * np.mean(y**2))
     b, ahead, momentum = np.zeros(p), np.zeros(p), 1.0
@@ -46,6 +49,17 @@ def fista(X: Any, y: Any, lam: Any, tol: float = 1e-11, max_steps: int = 100_000
         following = (1 + np.sqrt(1 + 4 * momentum**2)) / 2
         b, ahead, momentum = new, new + (momentum - 1) / following * (new - b), following
     return b
+
+
+def _checked(X: Any, y: Any, lam: Any) -> tuple[Vector, Vector, Vector]:
+    """X by columns, y as a vector, and a lam for each column."""
+    matrix, names = as_matrix(X)
+    require(not sp.issparse(matrix), "the textbook solvers take a dense X")
+    n, p = matrix.shape
+    lam = per_column(lam if np.ndim(lam) else np.full(p, lam), p, names, "lam")
+    if lam.min() < 0:
+        raise InputError(f"lam is {lam.min():g}. Pass values that are not negative.")
+    return np.asfortranarray(matrix), per_row(y, n, "y"), lam
 
 
 def _kkt_errors(b: Vector, pull: Vector, lam: Any) -> Vector:

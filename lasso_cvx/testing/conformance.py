@@ -20,6 +20,7 @@ from lasso_cvx.model.penalties import Adaptive, Columns, Generalized, Group, Pen
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.terms import Terms
 from lasso_cvx.solving.custom.trees import value_at
+from lasso_cvx.solving.parallel import as_count, generator
 from lasso_cvx.solving.solve import solve
 
 Checks = Iterator[tuple[str, Any]]  # what must be true, and whether it is
@@ -43,12 +44,12 @@ def check_term(
     p
         The number of columns, for a term that fixes it in a way that cannot be read off.
     """
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     if isinstance(term, Loss):
         y = _responses(term, rng) if y is None else as_floats(y, "y").ravel()
         checks, options = _loss_checks(term, y, rng), {"loss": term}
     elif isinstance(term, Penalty | Constraint):
-        p = p or _columns(term)
+        p = _columns(term) if p is None else as_count(p, "p", 1)
         y, checks = rng.normal(size=2 * p + 20), _penalty_checks(term, p, rng)
         options = {"penalty" if isinstance(term, Penalty) else "constraints": term}  # type: ignore[dict-item]
     else:
@@ -58,7 +59,7 @@ def check_term(
         )
     with np.errstate(all="ignore"):
         try:
-            faults = [claim for claim, holds in checks if not np.all(holds)]
+            faults = list(dict.fromkeys(claim for claim, holds in checks if not np.all(holds)))
         except NotImplementedError:
             faults = ["it must have `expression` and all its numeric methods"]
     X = rng.normal(size=(len(y), p or 3))

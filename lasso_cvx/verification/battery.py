@@ -13,6 +13,7 @@ from lasso_cvx.model.losses import Logistic
 from lasso_cvx.model.penalties import L1, Bridge, Garotte
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.reference.conventions import convert_strength
+from lasso_cvx.solving.parallel import generator
 from lasso_cvx.solving.solve import solve
 from lasso_cvx.solving.strengths import lam_max
 from lasso_cvx.verification.case import Case
@@ -58,7 +59,7 @@ def cases(
     def case(name: str, kind: str, problem: Problem, expected: Vector | None = None) -> Case:
         lam, n = problem.strength[1], problem.shape[0]
         if callable(convention):
-            given = convention(lam, n)
+            given = as_number(convention(lam, n), "the convention's strength")
         else:
             given = convert_strength(lam, n, target=convention, logistic=logistic, standardize=standardize)
         if strength == "lam":
@@ -71,7 +72,7 @@ def cases(
             )
         return Case(name, kind, problem.at(t=given), given, expected)
 
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     found = [
         case(data.name, data.kind, _posed(data, q, options))
         for data in designs(rng)

@@ -10,6 +10,8 @@ import scipy.sparse as sp
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector, as_floats, column_label, is_pandas, name_order, per_column
 from lasso_cvx.model.problem import Problem
+from lasso_cvx.reference.baselines import Baseline
+from lasso_cvx.reference.result import Result
 from lasso_cvx.solving.solution import Solution
 
 
@@ -22,12 +24,12 @@ class Candidate(NamedTuple):
 
 
 def as_candidate(problem: Problem, coef: Any, intercept: Any = None) -> Candidate:
-    """Read coefficients, a `Solution`, or the split's pair (positive, negative)."""
-    if isinstance(coef, Solution):
-        names = coef.problem.names
+    """Read coefficients, a `Solution`, a reference's answer, or the split's pair (positive, negative)."""
+    if isinstance(coef, Solution | Baseline | Result):
+        names = coef.certificate.names if isinstance(coef, Result) else coef.problem.names
         named = names is not None and problem.names is not None and len(names) == len(problem.names)
         order = name_order(names, problem.names, "the solution") if named else slice(None)  # type: ignore[arg-type]
-        if intercept is None and coef.problem.fit_intercept:
+        if intercept is None and (isinstance(coef, Result) or coef.problem.fit_intercept):
             intercept = coef.intercept
         coef = coef.coef[order]
     if not is_split_pair(problem, coef):

@@ -108,7 +108,10 @@ def _labelled(solvers: Any) -> dict[Any, Any]:
 def _answer(scaled: Scaled, strength: float, entry: Any) -> tuple[Candidate, dict[str, Any]]:
     problem = scaled.problem
     if isinstance(entry, str):
-        (coef, intercept, iterations), seconds = _timed(partial(registry.method(entry), problem))
+        call = partial(registry.method(entry), problem)
+        if registry.compiles(entry):
+            call()
+        (coef, intercept, iterations), seconds = _timed(call)
         return as_candidate(problem, coef, intercept), {"iterations": iterations, "seconds": seconds}
     if not callable(entry):
         return returned_candidate(problem, entry), {}

@@ -7,7 +7,6 @@ support's columns are independent, so b is the only optimum.
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +18,10 @@ from lasso_cvx.model.arrays import Vector, as_number, per_column, require_finite
 from lasso_cvx.model.losses import Logistic
 from lasso_cvx.model.penalties import L1, Bridge
 from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.validation import flag
+from lasso_cvx.solving.parallel import as_count, generator
+
+MAX_ENTRIES = 500_000_000  # 4 GB
 
 
 class Planted(NamedTuple):
@@ -56,8 +59,10 @@ def planted(
     correlation
         Between every two columns, before they are adjusted.
     """
-    n, p = _count(n, "n", 2 * (1 + logistic)), _count(p, "p", 1)
-    rng = np.random.default_rng(seed)
+    n, p = as_count(n, "n", 2 * (1 + logistic)), as_count(p, "p", 1)
+    if n * p > MAX_ENTRIES:
+        raise InputError(f"X is dense, and limited to {MAX_ENTRIES:,} entries. Pass a smaller n or p.")
+    rng, fit_intercept = generator(seed), flag(fit_intercept, "fit_intercept")
     if as_number(q, "q") < 1 or as_number(correlation, "correlation") >= 1:
         raise InputError("an optimum can be planted only for q >= 1 and a correlation below 1. Pass those.")
     b = _coefficients(n - 1 - fit_intercept, p, nonzeros, coef, rng)
@@ -84,12 +89,6 @@ def planted(
     return Planted(problem, b, intercept, float((np.abs(b) ** q).sum()))
 
 
-def _count(value: Any, what: str, least: int) -> int:
-    if not isinstance(value, Integral) or value < least:
-        raise InputError(f"{what} is {value!r}. Pass a whole number that is at least {least}.")
-    return int(value)
-
-
 def _coefficients(room: int, p: int, nonzeros: int | None, coef: Any, rng: np.random.Generator) -> Vector:
     if coef is not None:
         if nonzeros is not None:
@@ -97,7 +96,7 @@ def _coefficients(room: int, p: int, nonzeros: int | None, coef: Any, rng: np.ra
         b = per_column(coef, p, None, "coef").copy()
         require_finite(b, None, "coef")
     else:
-        count = min(room, max(p // 4, 1), 20) if nonzeros is None else _count(nonzeros, "nonzeros", 0)
+        count = min(room, max(p // 4, 1), 20) if nonzeros is None else as_count(nonzeros, "nonzeros", 0)
         if count > p:
             raise InputError(f"nonzeros is {count}, but there are {p} columns. Pass at most that many.")
         b = np.zeros(p)

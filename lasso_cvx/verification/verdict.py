@@ -25,8 +25,8 @@ def certify(problem: Problem, coef: Any, intercept: float | None = None, tol: fl
     Parameters
     ----------
     coef
-        A coefficient for each column, in the units of X. A Series is matched by name. A `Solution` will
-        do, and so will the pair (positive, negative) for the split.
+        A coefficient for each column, in the units of X. A Series is matched by name. A `Solution` or a
+        reference's answer will do, and so will the pair (positive, negative) for the split.
     intercept
         None stands for the best intercept for these coefficients.
     tol

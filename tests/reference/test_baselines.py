@@ -6,7 +6,7 @@ from scipy.stats import laplace
 from sklearn.linear_model import Ridge
 
 import lasso_cvx as lc
-from lasso_cvx.reference.baselines import laplace_prior, least_squares, ridge
+from lasso_cvx.reference import laplace_prior, least_squares, ridge
 
 
 def data(n=50, p=6):

@@ -52,6 +52,24 @@ def test_an_adapter_poses_our_problem(peer, name):
     np.testing.assert_allclose(found.coef, lc.solve(PROBLEMS[name], "ACTIVE_SET").coef, atol=1e-5)
 
 
+def test_a_references_answer_can_be_judged_as_it_is():
+    problem = PROBLEMS["lasso"]
+    assert lc.certify(problem, reference.run(problem, "fista"))
+    assert lc.certify(problem, reference.least_squares(X, y)).cause == "unpenalised"
+
+
+@pytest.mark.parametrize("solver", [reference.fista, reference.coordinate_descent])
+def test_the_textbook_solvers_check_their_input(solver):
+    assert solver(X, y[:, None], 0.2) == pytest.approx(solver(X, y, 0.2))
+    for data, cause in [
+        ((X, y, -1), "negative"),
+        ((X * np.nan, y, 1), "NaN"),
+        ((sp.csr_array(X), y, 1), "dense"),
+    ]:
+        with pytest.raises(lc.InputError, match=cause):
+            solver(*data)
+
+
 def test_a_problem_that_a_peer_lacks_is_refused():
     for problem in (PROBLEMS["free"], PROBLEMS["lasso"].at(t=1), lc.bridge(X, y, 1.5, lam=0.1)):
         with pytest.raises(reference.Unsupported):

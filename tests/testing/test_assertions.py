@@ -37,3 +37,15 @@ def test_the_planted_optimum_is_the_optimum(shape, fit_intercept, options):
 def test_an_optimum_that_cannot_be_planted_is_refused(options):
     with pytest.raises(lc.InputError):
         planted(8, 20, **options)
+
+
+def test_bad_options_are_refused():
+    for call, cause in [
+        (lambda: lc.testing.planted(10**6, 10**6), "limited"),
+        (lambda: lc.testing.planted(10, 3, seed=-1), "seed"),
+        (lambda: lc.testing.cases(seed="a"), "seed"),
+        (lambda: lc.testing.cases(convention=lambda lam, n: None), "convention"),
+        (lambda: lc.testing.check_term(lc.penalties.L1(), p=-1), "p is -1"),
+    ]:
+        with pytest.raises(lc.InputError, match=cause):
+            call()
