@@ -21,15 +21,14 @@ import numpy as np
 import scipy.sparse as sp
 
 import lasso_cvx as lc
-from benchmarks import entries
 from benchmarks.common import best_time, make, make_sparse, print_table
+from benchmarks.entries import SECTIONS, Entry
 from benchmarks.peers import as_answer
 from benchmarks.rivals.job import Job, limited
 from benchmarks.rivals.race import Race, installed
 
 SEED = 9
 SIZES = {"tiny": (45, 6), "usual": (600, 120), "large": (2000, 360), "wide": (300, 4000)}
-SECTIONS = ("forms", "variants", "layouts", "tools", "others")  # functions in entries.py
 GROWTH = {  # each from a size to ten times that
     "rows": ((4000, 80), (40_000, 80)),
     "columns": ((300, 2500), (300, 25_000)),
@@ -48,7 +47,7 @@ def _discarding(call: Callable[[], Any]) -> None:
     call()
 
 
-def compare(entry: entries.Entry, race: Callable[[], Race], limit: float) -> tuple[float, list[Any]]:
+def compare(entry: Entry, race: Callable[[], Race], limit: float) -> tuple[float, list[Any]]:
     """The ratio, or a bound on it, and the cells of its row. A peer is dropped once it has clearly lost."""
     seconds, note = timed(entry.ours, limit)
     if entry.peers is None or np.isnan(seconds):
@@ -74,8 +73,8 @@ def survey(section: str, options: Any, race: Callable[[], Race]) -> list[tuple[f
     """Print a section's table, and return its losses."""
     sizes = [size for size in options.sizes if size != "wide" or section == "layouts"]
 
-    def listed(size: str) -> list[entries.Entry]:
-        return [e for e in getattr(entries, section)(*make(SIZES[size], SEED)) if options.only in e.name]
+    def listed(size: str) -> list[Entry]:
+        return [e for e in SECTIONS[section](*make(SIZES[size], SEED)) if options.only in e.name]
 
     for entry in listed("tiny"):  # imports and compilation happen here, and each fork inherits them
         for call in [entry.ours, *(entry.peers.values() if isinstance(entry.peers, dict) else ())]:

@@ -1,8 +1,8 @@
-"""What the survey times: each public function on given data, and the peers that do the same job."""
+"""Fits and paths, of each form, variant and layout of X."""
 
 from collections.abc import Callable, Iterator
-from functools import cache, partial
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -12,40 +12,8 @@ from sklearn import linear_model as sk
 from sklearn.preprocessing import StandardScaler
 
 import lasso_cvx as lc
+from benchmarks.entries.entry import GRID, HAND, TIGHT, Entry, by_hand, logistic_loss
 from benchmarks.rivals.job import Job
-
-TIGHT = {"tol": 5e-9, "max_iter": 1_000_000}  # at which scikit-learn's gap is 1e-8 of the null objective
-GRID = np.geomspace(1, 1e-2, 100)
-HAND = "CVXPY by hand"
-
-
-class Entry(NamedTuple):
-    """`peers` maps names to calls. If it is a `Job`, every peer of `benchmarks.peers` races on it."""
-
-    name: str
-    ours: Callable[[], Any]
-    peers: dict[str, Callable[[], Any]] | Job | None = None
-
-
-def _squared(eta: Any, y: np.ndarray) -> Any:
-    return cp.sum_squares(y - eta) / 2
-
-
-def _logistic(eta: Any, y: np.ndarray) -> Any:
-    return cp.sum(cp.logistic(eta)) - y @ eta
-
-
-def by_hand(X: Any, y: Any, strengths: Any, loss: Any = _squared, penalty: Any = cp.norm1, **how: Any) -> Any:
-    """CVXPY's default solver at each strength. `how` may set budget=True or constraints, a function of b."""
-    b, strength = cp.Variable(X.shape[1]), cp.Parameter(nonneg=True)
-    fit, constraints = loss(X @ b + cp.Variable(), y) / len(y), how.get("constraints", lambda b: [])(b)
-    if how.get("budget"):
-        problem = cp.Problem(cp.Minimize(fit), [penalty(b) <= strength, *constraints])
-    else:
-        problem = cp.Problem(cp.Minimize(fit + strength * penalty(b)), constraints)
-    for strength.value in np.atleast_1d(strengths):
-        problem.solve()
-    return problem
 
 
 def _solved(build: Callable[[], lc.Problem], solver: str | None) -> lc.Solution:
@@ -100,7 +68,7 @@ def forms(X: np.ndarray, y: np.ndarray) -> Iterator[Entry]:
         ),
         "logistic": (
             partial(lc.logistic_lasso, X, labels, 0.07 * logistic.lam_max),
-            partial(by_hand, X, labels, 0.07 * logistic.lam_max, _logistic),
+            partial(by_hand, X, labels, 0.07 * logistic.lam_max, logistic_loss),
             *(logistic.at(0.07), {"lams": logistic.lam_max * GRID}, logistic.at(GRID)),
         ),
     }
@@ -135,6 +103,11 @@ def variants(X: np.ndarray, y: np.ndarray) -> Iterator[Entry]:
             None,
         ),
         "fused": ({"penalty": lc.penalties.Fused()}, {"penalty": cp.tv}, None),
+        "generalised": (
+            {"penalty": lc.penalties.Generalized(np.diff(np.eye(p), 2, axis=0))},
+            {"penalty": lambda b: cp.norm1(cp.diff(b, 2))},
+            None,
+        ),
         "Huber": (
             {"loss": lc.losses.Huber(1.0)},
             {"loss": lambda eta, y: cp.sum(cp.huber(y - eta)) / 2},
@@ -202,95 +175,3 @@ def layouts(X: np.ndarray, y: np.ndarray) -> Iterator[Entry]:
             f"{layout}: ACTIVE_SET", partial(_solved, partial(build, lam=lams[-1]), "ACTIVE_SET"), one
         )
         yield Entry(f"{layout}: 20-point path", partial(path, build, lams), many)
-
-
-def tools(X: np.ndarray, y: np.ndarray) -> Iterator[Entry]:
-    labels, n = y > np.median(y), len(y)
-    lam, small = 0.07 * Job(X, y, GRID).lam_max, 0.07 * Job(X, 1.0 * labels, GRID).lam_max
-    problem, alphas = lc.lasso(X, y, lam), small * np.geomspace(10, 1, 10)
-    fit, E = lc.solve(problem), lc.estimators
-    cross = {
-        "LassoCV": partial(sk.LassoCV(**TIGHT).fit, X, y),
-        "LassoLarsCV": partial(sk.LassoLarsCV().fit, X, y),
-    }
-    liblinear = {"l1_ratios": [1], "solver": "liblinear", "scoring": "neg_log_loss", "tol": 1e-8}
-
-    def resampled() -> None:
-        rng, model = np.random.default_rng(0), sk.Lasso(lam, precompute=True, warm_start=True, **TIGHT)
-        fitted = sk.LinearRegression().fit(X, y).predict(X)
-        model.fit(X, fitted[:, None] + rng.choice(y - fitted, (n, 200)))
-
-    yield Entry("select: cv", partial(lc.select, problem, progress=False), cross)
-    for criterion in ("aic", "bic", "gcv", "stein"):
-        peers = {"LassoLarsIC": partial(sk.LassoLarsIC(criterion).fit, X, y)} if "ic" in criterion else None
-        yield Entry(f"select: {criterion}", partial(lc.select, problem, criterion, progress=False), peers)
-    for form, other in {"garotte": lc.garotte(X, y), "bridge": lc.bridge(X, y, 1.5)}.items():
-        yield Entry(f"select: cv, {form}", partial(lc.select, other, lams=20, progress=False))
-    yield Entry("select: cv over s", partial(lc.select, problem, ss=15, progress=False), cross)
-    bootstrap = partial(lc.standard_errors, fit, "bootstrap", draws=200, progress=False)
-    yield Entry("standard_errors: bootstrap", bootstrap, {"sklearn": resampled})
-    yield Entry("standard_errors: ridge", partial(lc.standard_errors, fit, "ridge"))
-    single = sk.LogisticRegression(C=1 / (n * small), l1_ratio=1, solver="liblinear", tol=1e-8)
-    tuned = sk.LogisticRegressionCV(Cs=1 / (n * alphas), **liblinear)
-    for ours, peer, target in [
-        (E.LassoRegressor(lam), sk.Lasso(lam, **TIGHT), y),
-        (E.LassoClassifier(small), single, labels),
-        (E.LassoClassifierCV(alphas), tuned, labels),
-    ]:
-        yield Entry(
-            type(ours).__name__, partial(ours.fit, X, target), {"sklearn": partial(peer.fit, X, target)}
-        )
-    yield Entry("LassoRegressorCV", partial(E.LassoRegressorCV().fit, X, y), cross)
-    yield Entry("predict", partial(fit.predict, X), {"sklearn": partial(sk.Lasso(lam).fit(X, y).predict, X)})
-    yield Entry("compare", partial(lc.compare, problem, ["ACTIVE_SET", "sklearn"]))
-    yield Entry("testing.assert_optimal", partial(lc.testing.assert_optimal, problem, fit.coef))
-    form = lc.to_cvxpy(problem)
-    values = {form.coef: fit.coef, form.intercept: fit.intercept}
-    yield Entry(
-        "certify_cvxpy", partial(lc.certify_cvxpy, form.problem, values), {HAND: partial(by_hand, X, y, lam)}
-    )
-
-
-def others(X: np.ndarray, y: np.ndarray) -> Iterator[Entry]:
-    """Functions that no peer offers: theory, reference algorithms, studies and plots."""
-    from matplotlib.figure import Figure
-
-    (n, p), T, support = X.shape, lc.theory, [0, 1, 2]
-    fit = lc.solve(lc.lasso(X, y, 0.2 * Job(X, y, GRID).lam_max, fit_intercept=False))
-    truth = np.where(np.abs(fit.coef) >= np.sort(np.abs(fit.coef))[-3], fit.coef, 0)
-    choice = cache(partial(lc.select, fit.problem, "bic", progress=False))
-    scenario = lc.studies.Scenario(n, truth, 1.0)
-    calls = {
-        "theory.noise_level": partial(T.noise_level, X, sigma=1.0),
-        "theory.slow_rate": partial(T.slow_rate, X, sigma=1.0, l1_norm=3.0),
-        "theory.fast_rate": partial(T.fast_rate, X, support, sigma=1.0),
-        "theory.oracle": partial(T.oracle, X, support, sigma=1.0),
-        "theory.compatibility": partial(T.compatibility, X, support),
-        "theory.restricted_eigenvalue": partial(T.restricted_eigenvalue, X, support),
-        "theory.irrepresentable": partial(T.irrepresentable, X, truth),
-        "theory.explain": partial(T.explain, fit, truth),
-        "reference.coordinate_descent": partial(lc.reference.coordinate_descent, X, y, fit.lam),
-        "reference.fista": partial(lc.reference.fista, X, y, fit.lam),
-        "reference.iterated_ridge": partial(lc.reference.iterated_ridge, fit.problem),
-        "reference.sign_constraints": partial(lc.reference.sign_constraints, fit.problem.at(s=0.8)),
-        "reference.irls": partial(lc.reference.irls, lc.logistic_lasso(X, y > 0, t=1.0)),
-        "testing.planted": partial(lc.testing.planted, n, p),
-        "studies.run": lambda: lc.studies.run(scenario, {"lasso": _study_lasso}, 10, progress=False),
-        "studies.error_bounds": partial(lc.studies.error_bounds, [(n, p, 3)], 5, progress=False),
-        "plots.path": lambda: lc.plots.path(choice().path, Figure().subplots()),
-        "plots.selection": lambda: lc.plots.selection(choice(), Figure().subplots()),
-        "plots.kkt": lambda: lc.plots.kkt(fit, Figure().subplots()),
-    }
-    if n < 100:  # these choose their own data, or take only two columns
-        calls["audit"] = partial(
-            lc.audit, lambda X, y, lam: sk.Lasso(lam, fit_intercept=False).fit(X, y).coef_
-        )
-        calls["plots.geometry"] = lambda: lc.plots.geometry(
-            lc.constrained_lasso(X[:, :2], y, s=0.5), Figure().subplots()
-        )
-        calls["plots.shrinkage"] = lambda: lc.plots.shrinkage(Figure().subplots())
-    yield from (Entry(name, call) for name, call in calls.items())
-
-
-def _study_lasso(X: np.ndarray, y: np.ndarray, *_: Any) -> np.ndarray:
-    return lc.solve(lc.lasso(X, y, 0.1), "ACTIVE_SET").coef
