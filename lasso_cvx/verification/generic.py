@@ -94,9 +94,11 @@ def _compare(
         least = objective if best is None else min(around.objective(best), objective)
         size, most, rounding = around.sizes(candidate if best is None or least == objective else best, bound)
         gap = objective - bound
-        if max(abs(gap), objective - least) <= tol * size:
+        # A loose bound cannot show what a violation gains, so a feasible point must do as well.
+        gain = 0.0 if not infeasibility else np.inf if best is None else around.objective(best) - objective
+        if max(abs(gap), objective - least, gain) <= tol * size:
             return "optimal", gap, size
-        allowed = tol * most + 10 * rounding
+        allowed = tol * most + 100 * rounding
         if gap < -allowed and infeasibility > 0:  # it gains more than tol from the little that it violates
             return "infeasible", gap, size
         if objective - least > allowed or (gap > allowed and abs(least - bound) <= 1e-2 * tol * size):

@@ -50,3 +50,10 @@ def test_a_peer_that_is_not_installed_gets_the_reason(monkeypatch):
     table = lc.compare(PROBLEM, ["celer", "glmnet"])
     assert table["verdict"].tolist() == ["missing"] * 2
     assert "r-cran-glmnet" in table.loc["glmnet", "reason"]
+
+
+def test_a_peer_that_compiles_itself_is_called_before_it_is_timed(monkeypatch):
+    calls = []
+    monkeypatch.setattr(registry, "method", lambda name: lambda _: calls.append(name) or (COEF, None, 1))
+    assert (lc.compare(PROBLEM, ["skglm", "celer"])["verdict"] == "optimal").all()
+    assert calls == ["skglm", "skglm", "celer"]

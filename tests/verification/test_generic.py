@@ -53,6 +53,12 @@ def test_an_optimum_is_not_taken_for_zero_beside_a_large_offset():
     assert lc.certify_cvxpy(problem, {b: np.zeros(8), b0: target.mean()}).verdict == "suboptimal"
 
 
+def test_an_offset_hides_no_broken_constraint():
+    b, b0, truth = cp.Variable(8), cp.Variable(), np.array([3.0, -2, 1, 0, 0, 0, 0, 0])
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(X @ truth + 1.7e9 - X @ b - b0)), [b >= 0])
+    assert lc.certify_cvxpy(problem, {b: truth, b0: 1.7e9}).verdict == "infeasible"
+
+
 def test_jacobians_are_those_of_the_expressions():
     x, W, k = cp.Variable(3), cp.Variable((2, 3)), cp.Parameter(value=-2.0)
     entries, flat = sp.eye_array(9, format="csr"), rng.normal(size=9)
