@@ -74,7 +74,7 @@ class Linear(BaseEstimator):
 
     def _linear_predictor(self, X: Any) -> Vector:
         check_is_fitted(self, "coef_")
-        names = self.certificate_.names
+        names = self.certificate_.names or ()
         # scikit-learn checks the order of names only if they are strings.
         unchecked = names and arrays.is_pandas(X) and X.ndim == 2 and not hasattr(self, "feature_names_in_")
         if unchecked and set(X.columns) == set(names):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,12 +36,12 @@ class _Node(NamedTuple):
 class _Drops(NamedTuple):
     """The deviance of a node's largest model, and its rise as each free column alone is dropped.
 
-    Dropping several raises it by at least the sum of their rises over `overlap`.
+    Dropping several raises it by at least the sum of their rises over `overlap()`.
     """
 
     whole: float
     rises: Vector
-    overlap: float
+    overlap: Callable[[], float]
 
 
 class _Squares:
@@ -60,8 +61,8 @@ class _Squares:
         inverse = lapack.dtrtri(R[:-1, :-1])[0]
         inverse /= np.linalg.norm(inverse, axis=1, keepdims=True)
         # Dropping a set D costs z_D' C_DD⁻¹ z_D, where C is the correlation matrix of the coefficients.
-        overlap = np.linalg.eigvalsh(inverse @ inverse.T)[-1]
-        return _Drops(R[-1, -1] ** 2, (inverse @ R[:-1, -1]) ** 2, overlap)
+        rises = (inverse @ R[:-1, -1]) ** 2
+        return _Drops(R[-1, -1] ** 2, rises, lambda: np.linalg.eigvalsh(inverse @ inverse.T)[-1])
 
     def arrange(self, node: _Node, order: Indices) -> _Node:
         return _Node(node.fixed, node.free[order], self._triangle(node.matrix[:, [*order, -1]]))
@@ -87,7 +88,7 @@ class _Likelihoods:
     def without_each(self, node: _Node) -> _Drops:
         whole = self._deviance(node.fixed, node.free)
         smaller = np.array([self._deviance(node.fixed, node.free[node.free != j]) for j in node.free])
-        return _Drops(whole, smaller - whole, np.inf)
+        return _Drops(whole, smaller - whole, lambda: np.inf)
 
     def arrange(self, node: _Node, order: Indices) -> _Node:
         return _Node(node.fixed, node.free[order])
@@ -176,7 +177,7 @@ def _branch_and_bound(models: _Squares | _Likelihoods, wanted: Indices) -> tuple
             rivals[k], best[held + k + 1] = offered[k], np.append(node.fixed, node.free[: k + 1])
         # To keep k + 1 free columns, child j drops its own and, at best, those from k + 2 on.
         own, tails = rises[:-1, None], np.append(np.cumsum(rises[:1:-1])[::-1], 0)
-        table = whole + np.maximum(own, (own + tails) / overlap)
+        table = whole + np.maximum(own, (own + tails) / overlap())
         for j in np.flatnonzero(np.triu(table < rivals[:-1] - _TIE).any(1)):
             matrix = None if node.matrix is None else node.matrix[j:, j + 1 :]
             child = _Node(np.append(node.fixed, node.free[:j]), node.free[j + 1 :], matrix)
