@@ -236,6 +236,8 @@ class Entrywise:
         return Proximal(point, rho * (v - point), rho * np.clip(1 - follows, 0, 1))
 
     def gradient(self, x: Vector) -> Vector:
+        if x.ndim > 1:
+            return np.array([self.gradient(point) for point in x])
         # The fixed point of g -> slope of the prox at x + step * g is a subgradient at x.
         step = 1e-3 * np.abs(x).max() / max(float(np.abs(self.weight * self.a).max()), 1e-300) or 1.0
         move = np.zeros_like(x)

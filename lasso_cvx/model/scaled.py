@@ -16,7 +16,7 @@ from lasso_cvx.errors import InputError
 from lasso_cvx.model import pilots
 from lasso_cvx.model.arrays import EPS, Indices, Vector, column_label, per_column, require_finite
 from lasso_cvx.model.design import Conditioned, Design, condition
-from lasso_cvx.model.losses import Loss, Response, Squared
+from lasso_cvx.model.losses import Loss, Quantile, Response, Squared
 from lasso_cvx.model.penalties import Columns
 from lasso_cvx.model.terms import Terms
 
@@ -123,7 +123,13 @@ class Scaled:
 
     def size(self, objective: Any) -> Any:
         """What a gap is relative to. The last floor serves a y that the null model fits exactly."""
-        return np.maximum(objective, max(1e-6 * self.null_objective, 1e-20))
+        share = 1e-6
+        if isinstance(
+            self.loss, Quantile
+        ):  # far from zero, it pays in proportion for the intercept's rounding
+            digit = self.blur + EPS * abs(self.response.shift) / self.response.scale
+            share = min(max(share, 3e7 * digit), 1e-2)
+        return np.maximum(objective, max(share * self.null_objective, 1e-20))
 
     def with_terms(self, terms: Terms) -> Scaled:
         """The same data under other terms of x."""

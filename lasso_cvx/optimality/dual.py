@@ -127,9 +127,7 @@ def box_multipliers(terms: Terms, x: Vector, pull: Vector, lam: Vector, noise: A
     A bound that is not active takes a part above `noise` too, if that adds next to nothing to the gap.
     """
     lower, upper = terms.bounds
-    push = pull - lam[:, None] * np.array(
-        [terms.gradient(point) for point in x] if terms.curve else terms.gradient(x)
-    )
+    push = pull - lam[:, None] * terms.gradient(x)
     distance, size = np.where(push > 0, upper - x, x - lower), np.abs(push)
     return np.where((distance <= 0) | ((size > noise) & (distance <= 1e-13 / (size + 1e-300))), push, 0)
 
@@ -151,7 +149,8 @@ def lower_bound(scaled: Scaled, terms: Terms, points: Points, dual: Dual, budget
     noise = dual.noise
     if scaled.blur > ROUNDING:  # allowed, and paid for, only as far as it is needed
         blur = scaled.blur * np.sqrt((dual.u * dual.u) @ scaled.w)[:, None]
-        plain = (lam == 0)[:, None] | (terms.ridge is None and terms.curve is None) | ~terms.penalised
+        plain: Any = terms.ridge is None and terms.curve is None  # or too faint to take up the blur
+        plain = plain or lam[:, None] * np.abs(terms.gradient(x)) <= 1e4 * blur
         noise = noise + plain * np.clip(np.abs(pull) - lam[:, None] * terms.kink, 0, blur)
     shrink, conjugate = _conjugate(terms, x, pull, lam, noise)
 

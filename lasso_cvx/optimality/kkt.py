@@ -51,7 +51,7 @@ def implied_lam(terms: Terms, x: Vector, dual: Dual) -> Vector:
     """The lam at which the points are closest to stationary, weighting coefficients by their size."""
     pull = dual.pull
     inside = x if terms.box is None else np.where((x <= terms.box[0]) | (x >= terms.box[1]), 0, x)
-    slope = np.array([terms.gradient(point) for point in x] if terms.curve else terms.gradient(x))
+    slope = terms.gradient(x)
     if terms.rows is not None and dual.nu is not None and terms.couples:
         rows = terms.rows
         signs = np.sign((rows.matrix @ x.T).T) * (rows.outside(x) > 0)

@@ -16,11 +16,12 @@ from lasso_cvx.model.losses import Quantile
 from lasso_cvx.model.penalties import Bridge
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.model.terms import Rows, Terms
+from lasso_cvx.model.terms import Terms
 from lasso_cvx.optimality.dual import pressure
+from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving import backends, custom
 from lasso_cvx.solving.budget import FAINT, typical_lam
-from lasso_cvx.solving.routes import answers, exact_point
+from lasso_cvx.solving.routes import exact_point
 
 
 def prepare(problem: Problem) -> Scaled:
@@ -59,12 +60,33 @@ def full_penalty(scaled: Scaled) -> float:
         gram -= scaled.intercept * np.outer(means, means) / max(curvature.sum(), 1e-300)
         if np.linalg.eigvalsh(gram)[0] > 1e-12:
             return float(scaled.terms.value(point.x[0]))
-    # As lam falls to zero the fit tends to the unpenalised one with the least penalty.
-    start = None
-    for lam in typical_lam(scaled.terms, scaled.null_pull) * np.array([1e-2, 1e-5, FAINT, 0]):
-        point = exact_point(scaled, lam, start)
-        start = point.x[0], float(point.x0[0])
-    return float(scaled.terms.value(point.x[0]))
+    return _limit_of_penalty(scaled)
+
+
+def _limit_of_penalty(scaled: Scaled) -> float:
+    """As lam falls to zero, the penalty rises to the least of any unpenalised fit."""
+
+    def fit(lam: float, near: Points | None) -> tuple[Points, float, float]:
+        point = exact_point(scaled, lam, near and (near.x[0], float(near.x0[0])))
+        loss = scaled.w @ scaled.loss.value(scaled.design.times(point.x[0]) + point.x0[0], scaled.y)
+        return point, float(loss), float(scaled.terms.value(point.x[0]))
+
+    size, lam = float(scaled.size(scaled.null_objective)), 1e-2 * typical_lam(scaled.terms, scaled.null_pull)
+    for _ in range(6):  # begin where the penalty weighs enough for solvers to see it
+        point, loss, penalty = fit(lam, None)
+        if not 0 < lam * penalty < 1e-6 * size:
+            break
+        lam = 1e-3 * size / penalty
+    for _ in range(16):
+        lam *= 1e-3
+        point, loss, penalty = fit(lam, point)
+        if lam * penalty <= max(3 * FAINT, 1e4 * scaled.blur) * size:
+            _, least, above = fit(0.0, point)
+            if above <= (1 + 1e-5) * penalty:
+                return above
+            if loss <= least * (1 + 100 * scaled.blur) + 1e-14 * max(least, 0.01 * size):
+                break
+    return penalty
 
 
 def least_penalty(scaled: Scaled) -> float:
@@ -107,7 +129,7 @@ def vanishing_lam(scaled: Scaled) -> float:
         lasso = vanishing_lam(scaled.with_terms(replace(terms, kink=curve.a, curve=None)))
         return lasso**curve.q * scaled.null_objective ** (1 - curve.q) if lasso else 0.0
     vanishing = terms.vanishing() if terms.box or terms.rows or not terms.penalised.all() else None
-    x, eta, pull = np.zeros_like(terms.kink), np.full_like(scaled.y, scaled.null_intercept), scaled.null_pull
+    eta, pull = np.full_like(scaled.y, scaled.null_intercept), scaled.null_pull
     if vanishing is not None:
         try:
             feasible_point(vanishing)
@@ -115,13 +137,13 @@ def vanishing_lam(scaled: Scaled) -> float:
             return np.inf
         if not terms.penalised.all():
             point = exact_point(scaled.with_terms(vanishing), 0.0)
-            x, eta = point.x[0], scaled.design.times(point.x[0]) + point.x0[0]
+            eta = scaled.design.times(point.x[0]) + point.x0[0]
             pull = scaled.design.transposed(-scaled.w * scaled.loss.derivative(eta, scaled.y))
     steep = (terms.kink > 0) | (curve.covered if isinstance(curve, Norms | Entrywise) else False)
     if (terms.penalised & ~steep).any() and not terms.couples:
         return np.inf
     if terms.rows is not None or isinstance(scaled.loss, Quantile):
-        return _steepest_descent(scaled, x, eta, pull)
+        return _steepest_descent(scaled, eta, 0.3 * typical_lam(terms, pull))
     if curve is None or isinstance(curve, Power):
         size = pressure(replace(terms, curve=None) if curve else terms, pull[None], np.zeros(1))[0]
         return float((size[steep] / terms.kink[steep]).max(initial=0))
@@ -137,47 +159,32 @@ def _released(terms: Terms, pull: Vector, lam: float) -> bool:
     return bool((pressure(terms, pull[None], np.array([lam]))[0, terms.penalised] > 0).any())
 
 
-def _steepest_descent(scaled: Scaled, x: Vector, eta: Vector, pull: Vector) -> float:
-    """The fastest that the loss falls, per unit of penalty, along directions that the constraints allow."""
+def _steepest_descent(scaled: Scaled, null: Vector, lam: float) -> float:
+    """The fastest that the loss falls from the predictions `null`, per unit of penalty, by Dinkelbach's method.
 
-    def cone(values: Vector, lower: Vector, upper: Vector) -> tuple[Vector, Vector]:
-        return np.where(values <= lower + 1e-11, 0, -np.inf), np.where(values >= upper - 1e-11, 0, np.inf)
-
-    terms, rows = scaled.terms, scaled.terms.rows
-    if rows is not None:
-        rows = Rows(rows.matrix, *cone(rows.matrix @ x, rows.lower, rows.upper), rows.cost)
-    curve = terms.curve if isinstance(terms.curve, Norms) else None
-    local = Terms(terms.kink, curve=curve, box=terms.box and cone(x, *terms.box), rows=rows)
-    weight = typical_lam(local, pull)
-    stretch = 1 / np.maximum(local.steepness(weight), 1)
-    local = local.scaled(stretch).times(weight)
-    with backends.COMPILING:
-        d = cp.Variable(len(x))
-        fall = (stretch * pull) @ d
-        if isinstance(scaled.loss, Quantile):
-            tied, shift = np.flatnonzero(np.abs(eta - scaled.y) <= 1e-11), cp.Variable() * scaled.intercept
-            slopes = -scaled.w * scaled.loss.derivative(eta, scaled.y)
-            slopes[tied] = 0
-            fall = (stretch * scaled.design.transposed(slopes)) @ d + slopes.sum() * shift
-            if len(tied):
-                moves = (scaled.design.dense(tied) * stretch) @ d + shift
-                fall -= scaled.w[tied] @ scaled.loss.expression(moves, np.zeros(len(tied)))
-        problem = cp.Problem(cp.Maximize(fall), [local.expression(d) <= 1, *local.constraints(d)])
-    for solver in ["SCIPY"] * (curve is None) + ["CLARABEL"]:  # the simplex method is exact
-        if backends.run(problem, solver, {}).solved:
-            return max(float(problem.value), 0.0) * weight * (1 + (1e-10 if solver == "SCIPY" else 1e-7))
-    return _first_multiplier(scaled, weight)
-
-
-def _first_multiplier(scaled: Scaled, lam: float) -> float:
-    """The multiplier of a budget that tends to zero, extrapolated from two small ones."""
-    for _ in range(4):
-        budgets = 1e-6 * scaled.size(scaled.null_objective) / lam * np.array([1.0, 2.0])
-        near, far = (a.point().lam[0] for a in answers(scaled, budgets, True, [backends.ACTIVE_SET], np.inf))
-        if near <= 10 * lam:
-            break
-        lam = near
-    return float(max(2 * near - far, near) * (1 + 1e-7))
+    The rate towards the optimum at any lam is a lower bound above that lam, and the next lam to try.
+    """
+    terms, loss, y, w = scaled.terms, scaled.loss, scaled.y, scaled.w
+    steep = replace(terms, ridge=None, curve=None if isinstance(terms.curve, Power) else terms.curve)
+    first, rising, margin = lam, False, 1e-10
+    while 1e-20 * first < lam < 1e25 * first:
+        point = exact_point(scaled, lam)
+        x, eta = point.x[0], scaled.design.times(point.x[0]) + point.x0[0]
+        gain = w @ (loss.value(null, y) - loss.value(eta, y))
+        if min(gain, lam * terms.value(x) * 1e6) <= 1e-14 * scaled.size(scaled.null_objective):
+            if rising:
+                return lam
+            lam /= 30
+            continue
+        fall = gain if isinstance(loss, Quantile) else w @ (loss.derivative(null, y) * (null - eta))
+        cost = steep.value(2.0**-30 * x) * 2.0**30  # to first order
+        if not cost > 0:
+            return np.inf
+        margin *= 100 if fall <= lam * cost else 1  # the two fits tie, as far as the solver can tell
+        if margin > 1e-5:
+            return lam
+        lam, rising = max(float(fall / cost), lam) * (1 + margin), True
+    return np.inf if rising else 0.0
 
 
 def lam_grid(scaled: Scaled, count: int, ratio: float | None = None) -> Vector:

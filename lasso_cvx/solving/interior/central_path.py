@@ -124,11 +124,7 @@ class _Path:
 
             def tangent(t: Vector, force: Vector, lam: float) -> Tangent:
                 # The prox finds the nearest point of the graph, however steep that is.
-                rho = (
-                    max(lam * float(stretched.value(t)) / max(t @ t, 1e-300), 1e-30)
-                    if t.any()
-                    else lam / first * mu
-                )
+                rho = mu * max(lam / first, 1e-6)
                 point, slope, share, _ = stretched.prox(t + force / rho, lam, rho)
                 curvature = share / np.maximum(1 - share / rho, 1e-15)
                 return Tangent(point, slope, curvature, float(stretched.value(point)))
@@ -163,7 +159,7 @@ class _Path:
         return self._answer(self._direction(system, 0.0), mu)
 
     def _system(self, mu: float, tight: list | None = None) -> Graded:
-        """The Newton system, with a light pull towards z, which holds the directions that nothing else does."""
+        """The Newton system, with a light pull towards z for the directions that nothing else holds."""
         loss = self.blocks[0]
         slopes = np.sqrt((loss.force**2 + loss.shift(mu, 0.0) ** 2) @ (1 / self.scaled.w))
         damping = np.sqrt(mu + (1e-13 + 100 * self.scaled.blur) * slopes) * self.hold
@@ -201,13 +197,8 @@ class _Path:
         most = min(move.reach for move in moves)
         if self.budget is not None:
             dslack = (mu - self.slack * dlam) / self.lam - self.slack
-            most = min(most, reach(np.array([self.lam, self.slack]), np.array([dlam, dslack])))
+            most = min(most, reach(np.array([0.7 * self.lam, self.slack]), np.array([dlam, dslack])))
         share, loss, error = min(1.0, 0.97 * most), self.blocks[0], 0.0
-        while self.budget is not None and share > 1e-12:  # a curved penalty outgrows its tangent
-            before, after = self.terms.value(np.array([self.z, self.z + share * dz])[:, : self.k])
-            if after <= max(2 * self.budget, before):
-                break
-            share /= 2
         while isinstance(loss, Smooth) and not self.scaled.quadratic and share > 1e-12:
             true = self.scaled.w * self.scaled.loss.derivative(self.Z @ (self.z + share * dz), self.scaled.y)
             miss = np.abs(true - loss.force - share * moves[0].changes[0])
