@@ -80,7 +80,6 @@ def long_work(solver):
     if solver == "ACTIVE_SET":
         problem = lc.lasso(*data(n=1500, p=1600, correlation=0.5))
         return lambda: lc.solve_path(problem, lams=np.geomspace(1e-3, 1e-7, 5000))
-    # ECOS reports an interrupt as success once it is nearly done, so it gets work that it is far from ending.
     n, p = (400, 1000) if solver == "ECOS" else (150, 400)
     problem = lc.lasso(*data(n=n, p=p, correlation=0.999), lam=1e-6)
     return lambda: [lc.solve(problem, solver, refine=False) for _ in range(5)]
@@ -98,7 +97,7 @@ def test_ctrl_c_interrupts_long_work_and_leaves_the_library_usable(form, solver)
             command = f"sleep {delay}; kill -INT {os.getpid()}"
             if (
                 solver == "ECOS"
-            ):  # it forgets a signal that comes during its set-up, so the user presses again
+            ):  # a signal during its set-up waits for the end of the solve, so the user presses again
                 command = f"for _ in $(seq 40); do {command}; sleep 1; done"
             sender = subprocess.Popen(["sh", "-c", command])
             with pytest.raises(KeyboardInterrupt):
@@ -110,6 +109,21 @@ def test_ctrl_c_interrupts_long_work_and_leaves_the_library_usable(form, solver)
     finally:
         signal.signal(signal.SIGINT, previous)
     Case(form).solve(solver)
+
+
+@linux
+def test_ctrl_c_still_works_after_solves_that_overlapped_in_threads():
+    script = """
+        import signal, lasso_cvx as lc
+        from concurrent.futures import ThreadPoolExecutor
+        from tests.cases import data
+        signal.signal(signal.SIGINT, lambda *_: print("heard"))
+        problem = lc.lasso(*data(n=100, p=150), lam=0.02)
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda solver: lc.solve(problem, solver), ["OSQP"] * 8 + ["ECOS"] * 8))
+        signal.raise_signal(signal.SIGINT)
+    """
+    assert run("-c", dedent(script), cwd=PACKAGE.parent) == "heard\n"
 
 
 def test_compiled_code_is_loaded_from_disk_by_the_next_process():

@@ -48,7 +48,9 @@ def check_user_terms(problem: Problem) -> None:
             for item in made if isinstance(made, list | tuple) else [made]:
                 if not isinstance(item, cp.constraints.constraint.Constraint):
                     raise InputError(f"{name} gave a {type(item).__name__}. Return CVXPY constraints.")
-                if not item.is_dcp():
+                if (
+                    isinstance(item, cp.FiniteSet) or not item.is_dcp()
+                ):  # CVXPY lets in the former by integers
                     raise InputError(f"{name} is not convex. {_REMEDY}")
                 _require_plain(name, item, b)
 

@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
+import _thread
+import ctypes
+import signal
+import sys
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,14 +18,18 @@ import numpy as np
 from lasso_cvx.errors import InputError
 
 ACTIVE_SET = "ACTIVE_SET"
-COMPILING = threading.RLock()  # CVXPY numbers its variables, and marks its DPP scope, in globals
+COMPILING = threading.RLock()  # CVXPY numbers its variables in a global; 1.8 marks its DPP scope in one too
 
 # These solvers catch Ctrl-C themselves, and report it as a status.
 _INTERRUPTED = {
     "OSQP": lambda raw: raw.info.status == "interrupted",
-    "ECOS": lambda raw: raw["info"]["exitFlag"] == -4,
+    "ECOS": lambda raw: raw["info"]["exitFlag"] == -4 or bool(_ecos_flag()()),
     "SCS": lambda raw: raw["info"]["status_val"] == -5,
 }
+_HANDLING = threading.Lock()
+_handlers: list[int | None] = []  # the process's own handler of Ctrl-C, once for each solve under way
+_get_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))
+_set_handler = ctypes.PYFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)(("PyOS_setsig", ctypes.pythonapi))
 
 
 class Outcome(NamedTuple):
@@ -78,16 +88,49 @@ def run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Outcome:
                 f"{solver} cannot take this kind of problem. Use {able}, or solver=None."
             ) from None
     try:
-        raw = chain.solve_via_data(problem, data, warm_start=solver == "OSQP", solver_opts=dict(settings))
+        with _keeping_ctrl_c() if solver in _INTERRUPTED else nullcontext():
+            raw = chain.solve_via_data(problem, data, warm_start=solver == "OSQP", solver_opts=dict(settings))
         if solver in _INTERRUPTED and _INTERRUPTED[solver](raw):
+            if threading.current_thread() is not threading.main_thread():
+                _thread.interrupt_main()  # the signal was meant for that thread
             raise KeyboardInterrupt
         solution = chain.invert(raw, inverse)
-    except Exception:  # each solver has exceptions of its own for numerical trouble
+        if solved := solution.status in cp.settings.SOLUTION_PRESENT:
+            with np.errstate(all="ignore"):  # this evaluates the objective, perhaps outside its domain
+                problem.unpack(solution)
+    except (KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException:  # each solver has its own for numerical trouble, and Clarabel's is no Exception
         return Outcome(False, data, None)
-    solved = solution.status in cp.settings.SOLUTION_PRESENT
-    if solved:
-        problem.unpack(solution)
     return Outcome(solved, data, raw, float(inverse[-1][cp.settings.OFFSET]))
+
+
+@cache
+def _ecos_flag() -> Callable[[], int]:
+    """ECOS's own record of Ctrl-C, which Windows does not export.
+
+    Its status is no guide: stopped in its first or last iterations, it reports "close to" some outcome.
+    """
+    return getattr(ctypes.CDLL(sys.modules["_ecos"].__file__), "check_ctrlc", lambda: 0)
+
+
+@contextmanager
+def _keeping_ctrl_c() -> Iterator[None]:
+    """Put back the handler that the first of some overlapping solves found, once the last has ended.
+
+    OSQP and ECOS save the handler that they replace in one global. So a second thread saves the solver's
+    own, and would leave Ctrl-C dead for good; so would ECOS alone, after some numerical failures.
+    `signal.signal` works only in the main thread.
+    """
+    with _HANDLING:
+        _handlers.append(_handlers[0] if _handlers else _get_handler(signal.SIGINT))
+    try:
+        yield
+    finally:
+        with _HANDLING:
+            handler = _handlers.pop()
+            if not _handlers and _get_handler(signal.SIGINT) != handler:
+                _set_handler(signal.SIGINT, handler)
 
 
 def _takes(problem: cp.Problem, solver: str) -> bool:

@@ -88,12 +88,13 @@ def _restricted(cone: Cone, signs: Vector, x: Vector, columns: Indices, solver: 
     A = cone.root(columns) / (cone.norms[cone.support].min() or cone.norms.max())
     if solver == backends.ACTIVE_SET:
         return _by_least_squares(A, signs, x[columns], cone.alpha)
-    k, D = cone.k, cp.Variable(len(columns))
-    on = cp.multiply(signs, D[:k])
-    constraints = [on >= 0, x[columns] @ D == 1]
-    if len(columns) > k:
-        constraints.append(cp.norm1(D[k:]) <= cone.alpha * cp.sum(on))
-    problem = cp.Problem(cp.Minimize(cp.quad_form(D, cp.psd_wrap(A.T @ A))), constraints)
+    with backends.COMPILING:
+        k, D = cone.k, cp.Variable(len(columns))
+        on = cp.multiply(signs, D[:k])
+        constraints = [on >= 0, x[columns] @ D == 1]
+        if len(columns) > k:
+            constraints.append(cp.norm1(D[k:]) <= cone.alpha * cp.sum(on))
+        problem = cp.Problem(cp.Minimize(cp.quad_form(D, cp.psd_wrap(A.T @ A))), constraints)
     if (
         not backends.run(problem, solver, backends.options(solver, False)).solved
         or not x[columns] @ D.value > 0

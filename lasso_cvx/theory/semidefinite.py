@@ -43,9 +43,11 @@ def _solve(cone: Cone, signs: Vector, iterations: int) -> float:
     free = np.zeros((order, order), dtype=bool)
     free[cone.k :, cone.k :] = np.eye(2 * off, k=off) + np.eye(2 * off, k=-off)
 
-    N, m, level = cp.Variable((order, order), symmetric=True), cp.Variable(order, nonneg=True), cp.Variable()
-    rest = gram - N - cp.outer(m, h) - cp.outer(h, m) - level * np.eye(order)
-    problem = cp.Problem(cp.Maximize(level), [rest >> 0, N[np.triu(~free)] >= 0])
+    with backends.COMPILING:
+        N, m = cp.Variable((order, order), symmetric=True), cp.Variable(order, nonneg=True)
+        level = cp.Variable()
+        rest = gram - N - cp.outer(m, h) - cp.outer(h, m) - level * np.eye(order)
+        problem = cp.Problem(cp.Maximize(level), [rest >> 0, N[np.triu(~free)] >= 0])
     if not backends.run(problem, "SCS", {"eps_abs": 1e-7, "eps_rel": 1e-7, "max_iters": iterations}).solved:
         return 0.0
 

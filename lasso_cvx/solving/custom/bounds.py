@@ -36,6 +36,10 @@ _TIGHT: dict[str, dict[str, Any]] = {
 }
 
 
+# Charged at the answer's own size, a residual that pulls outwards would cancel, and prove any point optimal.
+MARGIN = 2
+
+
 class Run(NamedTuple):
     """`failure` is "" if the variables have values; else "infeasible", "unbounded" or "failed"."""
 
@@ -67,8 +71,9 @@ def run(problem: cp.Problem, solver: str, reach: Mapping[int, Any]) -> Run:
         if (first := program.var_id_to_col.get(key)) is not None:
             part = slice(first, first + np.size(extent))
             sizes[part] = np.maximum(sizes[part], np.ravel(extent, "F"))
+    b = np.where(z == 0, 0, b)  # a row that the solver dropped may have an infinite bound
     rounding = 4 * EPS * (np.abs(b) @ np.abs(z) + abs(v @ curved) + abs(outcome.offset))
-    bound = outcome.offset - 0.5 * v @ curved - b @ z - residual @ sizes - rounding
+    bound = outcome.offset - 0.5 * v @ curved - b @ z - MARGIN * residual @ sizes - rounding
     return Run("", float(bound) if np.isfinite(bound) else -np.inf, float(residual.max()))
 
 
@@ -102,14 +107,16 @@ def _standard(solver: str, data: dict[str, Any], raw: Any) -> tuple[Any, Vector,
         blocks, v, z = [("A", "b"), ("G", "h")], raw["x"], np.append(raw["y"], raw["z"])
     else:
         blocks, (v, z) = [("A", "b")], (raw.x, raw.z) if solver == "CLARABEL" else (raw["x"], raw["y"])
-    blocks = [(data[A], data[b]) for A, b in blocks if data[A] is not None]
-    A, b = zip((sp.csr_array((0, len(c))), np.zeros(0)), *blocks)
-    P = data.get("P", sp.csr_array((len(c), len(c))))
-    return P, c, A[1] if len(A) == 2 else sp.vstack(A), np.concatenate(b), np.array(v), np.array(z)
+    given = [(data[A], data[b]) for A, b in blocks if data[A] is not None]
+    A, b = zip(*given or [(sp.csr_array((0, len(c))), np.zeros(0))])
+    P = data["P"] if "P" in data else sp.csr_array((len(c), len(c)))
+    return P, c, A[0] if len(A) == 1 else sp.vstack(A), np.concatenate(b), np.array(v), np.array(z)
 
 
 def _in_dual_cone(z: Vector, dims: Any, solver: str) -> Vector:
     """z with the entries raised that keep it out of the dual cone. Equalities' multipliers are free."""
+    if len(z) == dims.zero + dims.nonneg:
+        return np.append(z[: dims.zero], np.maximum(z[dims.zero :], 0))
     lengths = [dims.zero, dims.nonneg, sum(dims.soc), sum(k * (k + 1) // 2 for k in dims.psd), 3 * dims.exp]
     _, signs, balls, matrices, exponentials, powers = np.split(z, np.cumsum(lengths))  # views of z
     np.maximum(signs, 0, out=signs)

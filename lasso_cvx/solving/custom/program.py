@@ -32,7 +32,7 @@ class Proposal(NamedTuple):
 class Program:
     """The problem near one strength, which is a Parameter if `reuse`. Other columns are held at zero.
 
-    `around` is an earlier answer, whose sizes then take the place of the estimated ones. `zoom` widens
+    `around` is an earlier answer, whose objective and predictions then set the units. `zoom` widens
     the view, for an optimum that constraints put far from anything that the data suggests.
     """
 
@@ -49,15 +49,16 @@ class Program:
         self.symbolic, self.columns, self.budget, self._strength = symbolic, columns, budget, strength
         self._part = slice(None) if columns is None else columns
         shift, scale, _, spread = symbolic.units
-        self._stretch = self._stretch_at(strength)
+        self._stretch = (
+            symbolic.stretch(strength, budget)
+            if around is None
+            else symbolic.joint_stretch(strength, budget, around)
+        )[self._part]
         step, self._gain = scale * self._stretch, 1 / spread
         if around is not None:
-            sizes = np.abs(around.x[self._part])
-            step = np.clip(sizes, 1e-3 * step.min(), None)
-            step = np.maximum(step, np.minimum(scale * self._stretch, np.median(sizes)))
+            step = np.maximum(step, np.abs(around.x[self._part]))
             self._gain = 1 / symbolic.size(around.loss + (0 if budget else strength * around.penalty))
-            shift = around.x0
-            scale = np.sqrt(1 / (self._gain * spread)) * scale
+            shift, scale = around.x0, zoom * symbolic.leeway(around.eta, 1 / self._gain)
         elif zoom > 1:
             scale *= zoom
             rise = symbolic.loss_at(np.full(symbolic.eta.size, shift + scale)) - symbolic.units.null
@@ -69,16 +70,12 @@ class Program:
         with backends.COMPILING:
             self._build(shift if around is None else around.eta)
 
-    def _stretch_at(self, strength: float) -> Vector:
-        return self.symbolic.stretch(strength, self.budget)[self._part]
-
     def suits(self, columns: Indices | None, strength: float) -> bool:
         """Whether another strength can be had by changing the Parameter."""
         if columns is not self.columns or not (strength and isinstance(self.level, cp.Parameter)):
             return columns is self.columns and strength == self._strength
-        drift = np.append(
-            self._stretch_at(strength) / self._stretch, strength / self._strength if self.budget else 1
-        )
+        stretch = self.symbolic.stretch(strength, self.budget)[self._part]
+        drift = np.append(stretch / self._stretch, strength / self._strength if self.budget else 1)
         return bool(np.abs(np.log(drift)).max() < np.log(REUSE))
 
     def _build(self, centre: Vector | float) -> None:

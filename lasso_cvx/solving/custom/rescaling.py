@@ -39,7 +39,12 @@ class Rescaling:
         if isinstance(constraint, Equality | Inequality):
             difference, values = self._visit(constraint.expr)
             difference = _times(1 / _unit(values), difference)
-            return difference == 0 if isinstance(constraint, Equality) else difference <= 0
+            if isinstance(constraint, Equality):
+                return difference == 0
+            absent = np.isneginf(dense(values[0]))  # infinite bounds, which ECOS and SCS cannot take
+            if absent.any():
+                difference = cp.Constant(-1.0) if absent.all() else difference[~absent]
+            return difference <= 0
         args, values = zip(*map(self._visit, constraint.args))
         cone = isinstance(constraint, PSD | SOC | ExpCone | NonNeg | Zero)
         size = max(_unit(probed).max() for probed in values) if cone else 1.0
@@ -81,6 +86,12 @@ def _balanced(
         centre = np.median([dense(value) for value in values[0]])
         if 2 < centre < 600:
             return np.exp(centre) * cp.exp(args[0] - centre)
+        return atom.copy(args)
+    if isinstance(atom, cp.logistic) and args[0].is_affine():
+        # logistic(z) = z + logistic(-z). Split off, a large z cancels against y * z before a solver sees it.
+        large = 1.0 * (np.median([dense(value) for value in values[0]], axis=0) > 3)
+        if large.any():
+            return cp.multiply(large, args[0]) + cp.logistic(cp.multiply(1 - 2 * large, args[0]))
         return atom.copy(args)
     size, first = _unit(values[0]), args[0]
     if isinstance(atom, cp.norm1):

@@ -20,6 +20,8 @@ from lasso_cvx.solving.custom.tidying import coefficients, tidy
 
 GOOD_ENOUGH = 1e-8  # no further solver is tried for an answer this good
 FIRST_COLUMNS = 100
+# Units and their zoom. A solver that stalls near the best answer seldom does so again at another zoom.
+VIEWS = (("estimated", 1.0), ("far", 1e6), ("near", 1.0), ("again", 0.1), ("again", 10.0))
 
 
 class Found(NamedTuple):
@@ -35,6 +37,8 @@ class Search:
 
     def __init__(self, symbolic: Symbolic, budget: bool, *, reuse: bool = False, refine: bool = True) -> None:
         self.symbolic, self.budget, self.reuse, self.refine = symbolic, budget, reuse, refine
+        nonneg = symbolic.loss.is_nonneg() and (budget or symbolic.functions.is_nonneg())
+        self._floor = 0.0 if nonneg else -np.inf  # a bound that needs no solver
         self._program: Program | None = None
         self._columns = self._first_columns() if refine else None
 
@@ -42,7 +46,7 @@ class Search:
         """The best answer of the named solver, or of the default ones, with the best bound of any."""
         failures: list[str] = []
         solvers, best = [solver] if solver else bounds.default_solvers(), None
-        for best in self._improving(strength, solvers, failures):
+        for best in self._improving(strength, solvers, tol, failures):
             self._require_minimum(best.fit, strength)
             if not self.refine or self.error(best, strength) <= min(tol, GOOD_ENOUGH):
                 break
@@ -53,16 +57,20 @@ class Search:
             best = best._replace(proposal=best.proposal._replace(bound=bound))
         return best
 
-    def _improving(self, strength: float, solvers: list[str], failures: list[str]) -> Iterator[Found]:
+    def _improving(
+        self, strength: float, solvers: list[str], tol: float, failures: list[str]
+    ) -> Iterator[Found]:
         """The best answer after each attempt: in estimated units, much wider ones, and the best answer's."""
         tried: list[Found] = []
         known: Fit | None = None
-        for view, name in product(("estimated", "far", "near"), solvers):
+        passes = False
+        for (view, zoom), name in product(VIEWS, solvers):
             distant = known is None or np.abs(known.x).max() > 1e3 * self.symbolic.units.scale
-            if (view == "far" and not distant) or (view == "near" and known is None):
+            near = view in ("near", "again")
+            if (view == "far" and not distant) or (near and known is None) or (view == "again" and passes):
                 continue
             try:
-                found = self._attempt(strength, name, view, known if view == "near" else None)
+                found = self._attempt(strength, name, zoom, known if near else None)
             except InputError:
                 if name == solvers[0]:
                     raise
@@ -76,19 +84,21 @@ class Search:
             least = min((self.objective(fit, strength) for fit in feasible), default=np.inf)
             ceiling = least + GOOD_ENOUGH * self.symbolic.size(least)
             bound = max((b for other in tried if (b := other.proposal.bound) <= ceiling), default=-np.inf)
+            bound = max(bound, self._floor)
             rivals = [other._replace(proposal=other.proposal._replace(bound=bound)) for other in tried]
             best = min(
                 rivals, key=lambda rival: (self.error(rival, strength), self.shortfall(rival.fit, strength))
             )
             known = best.fit if np.isfinite(self.objective(best.fit, strength)) else None
+            passes = self.error(best, strength) <= tol
             yield best
 
-    def _attempt(self, strength: float, solver: str, view: str, known: Fit | None) -> Found | str:
+    def _attempt(self, strength: float, solver: str, zoom: float, known: Fit | None) -> Found | str:
         symbolic = self.symbolic
         while True:
             columns = None if self.budget and not strength else self._columns
-            if view != "estimated":
-                program = Program(symbolic, columns, strength, self.budget, around=known, zoom=1e6)
+            if zoom != 1 or known is not None:
+                program = Program(symbolic, columns, strength, self.budget, around=known, zoom=zoom)
             elif self._program is not None and self._program.suits(columns, strength):
                 program = self._program
             else:
@@ -103,11 +113,9 @@ class Search:
                 break
         if isinstance(proposal, str):
             return proposal
-        fit = symbolic.fit(proposal.x, proposal.x0)
+        fit = symbolic.fit(proposal.x, proposal.x0, strength, self.budget)
         if self.refine:
-            step = symbolic.units.scale * symbolic.stretch(strength, self.budget)
-            lam = np.nan_to_num(proposal.lam)
-            fit = tidy(symbolic, fit, lam, strength if self.budget else None, step)
+            fit = tidy(symbolic, fit, 0.0 if np.isnan(proposal.lam) else proposal.lam, strength, self.budget)
         return Found(fit, proposal, solver)
 
     def _first_columns(self) -> Indices | None:
@@ -123,8 +131,7 @@ class Search:
     def _closed(self, columns: Indices) -> Indices | None:
         """The columns with the rest of their groups; None for all, once that is most of them."""
         terms = self.symbolic.scaled.terms
-        if isinstance(terms.curve, Norms):
-            columns = np.flatnonzero(np.isin(terms.curve.group, terms.curve.group[columns]))
+        columns = terms.closed(columns)
         return columns if 2 * len(columns) <= len(terms.kink) else None
 
     def _grow(self, columns: Indices, proposal: Proposal) -> float | None:
@@ -143,9 +150,7 @@ class Search:
         return fit.loss if self.budget or not strength else fit.loss + strength * fit.penalty
 
     def shortfall(self, fit: Fit, strength: float) -> float:
-        """The worst violation of a constraint or of the budget."""
-        over = (fit.penalty - strength) / (strength or self.symbolic.typical_penalty) if self.budget else 0
-        return max(fit.violation, over)
+        return self.symbolic.shortfall(fit, strength if self.budget else None)
 
     def error(self, found: Found, strength: float) -> float:
         """The least tolerance at which an answer passes."""
@@ -189,14 +194,15 @@ class Search:
         symbolic, spread = self.symbolic, self.symbolic.units.spread
         if np.abs(fit.eta - symbolic.units.shift).max() < 5 * symbolic.units.scale:
             return
-        here, far = self.objective(fit, strength), symbolic.fit(1e3 * fit.x, 1e3 * fit.x0)
+
+        def along(multiple: float) -> Fit:
+            return symbolic.fit(multiple * fit.x, multiple * fit.x0, strength, self.budget)
+
+        here, far = self.objective(fit, strength), along(1e3)
         if self.shortfall(far, strength) > 1e-9 or not self.objective(far, strength) <= here + 1e-8 * spread:
             return
         # A loss that reaches its floor, as the hinge does, has no long tail just above it.
-        ray = [
-            symbolic.fit(multiple * fit.x, multiple * fit.x0) for multiple in 1.2 ** np.arange(8.0, -30, -1)
-        ]
-        heights = np.array([self.objective(point, strength) for point in ray])
+        heights = np.array([self.objective(along(k), strength) for k in 1.2 ** np.arange(8.0, -30, -1)])
         heights = (heights - heights.min()) / spread
         if np.count_nonzero((heights > 1e-11) & (heights < 1e-5)) < 3:
             return

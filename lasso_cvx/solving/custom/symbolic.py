@@ -15,9 +15,10 @@ from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.terms import Terms
 from lasso_cvx.solving import backends
-from lasso_cvx.solving.custom.trees import growth, number_at, typical, value_at, violation
+from lasso_cvx.solving.custom.trees import growth, number_at, ties, typical, value_at, violation
 
 FLOOR = 1e-6  # of the loss's spread: the least that a gap is relative to
+MAX_TIED = 2000  # columns, for the dense factor that finds how far tied ones can go
 
 
 class Units(NamedTuple):
@@ -56,10 +57,9 @@ class Symbolic:
             self._limits = made + domains
             self._edges = [limit.expr for limit in self.loss.domain if isinstance(limit, Inequality)]
         self.units = self._units()
-        shift, scale, rng = self.units.shift, self.units.scale, np.random.default_rng(0)
-        self._probes = [
-            {self.x.id: scale * rng.normal(size=p), self.eta.id: shift + scale * rng.normal(size=n)}
-            for _ in range(3)
+        rng = np.random.default_rng(0)
+        self._noise = [
+            (rng.normal(size=p), self.units.shift + self.units.scale * rng.normal(size=n)) for _ in range(3)
         ]
 
     def loss_at(self, eta: Vector) -> float:
@@ -73,12 +73,30 @@ class Symbolic:
     def penalty_at(self, x: Vector) -> float:
         return float(self.scaled.terms.value(x)) + number_at(self.functions, {self.x.id: x})
 
-    def fit(self, x: Vector, x0: float) -> Fit:
+    def fit(self, x: Vector, x0: float, strength: float, budget: bool) -> Fit:
         eta = self.scaled.design.times(x) + x0
+        fit = Fit(x, x0, eta, self.loss_at(eta), self.penalty_at(x), 0.0)
+        terms = self.scaled.terms
+        if not self._limits and terms.box is None and terms.rows is None:
+            return fit
+        # A miss is relative to what the coefficients can be: one that is small beside a column's units
+        # may still be large beside all that the penalty allows.
+        reach = self.stretch(strength, budget, fit) * self.units.scale
+        sizes = np.minimum(np.maximum(np.abs(x), reach), self.units.scale)
         point = {self.x.id: x, self.eta.id: eta}
-        misses = [violation(limit, point, self._probes) for limit in self._limits]
-        worst = max([float(self.scaled.terms.violation(x)) / self.units.scale, *misses])
-        return Fit(x, x0, eta, self.loss_at(eta), self.penalty_at(x), worst)
+        probes = [{self.x.id: sizes * noise, self.eta.id: other} for noise, other in self._noise]
+        misses = [violation(limit, point, probes) for limit in self._limits]
+        lower, upper = terms.bounds
+        misses.append((np.maximum(lower - x, x - upper) / sizes).max(initial=0))
+        if (rows := terms.rows) is not None:
+            lengths = np.maximum(rows.magnitude @ sizes, 1e-300)
+            misses.append((rows.outside(x) / lengths).max(initial=0, where=rows.hard))
+        return fit._replace(violation=float(max(misses)))
+
+    def shortfall(self, fit: Fit, limit: float | None) -> float:
+        """The worst violation of a constraint, or of the budget if there is one."""
+        over = 0 if limit is None else (fit.penalty - limit) / (limit or self.typical_penalty)
+        return max(fit.violation, over)
 
     def best_shift(self, eta: Vector, guess: float, scale: float) -> float:
         """The constant that suits eta best. `guess` is near it, in steps of about `scale`."""
@@ -94,6 +112,13 @@ class Symbolic:
             moves += [found.x] * bool(abs(found.x) < 1e15)  # and one that falls for ever has no minimum
         return float(guess + min(moves, key=loss) * scale)
 
+    def leeway(self, eta: Vector, rise: float) -> float:
+        """About how far these predictions can move at random before the loss has risen by `rise`."""
+        noise, here = (self._noise[0][1] - self.units.shift) / self.units.scale, self.loss_at(eta)
+        moves = self.units.scale * 2.0 ** -np.arange(11)
+        bends = ((self.loss_at(eta + move * noise) + self.loss_at(eta - move * noise)) / 2 for move in moves)
+        return float(next((move for move, bent in zip(moves, bends) if bent - here <= rise), moves[-1]))
+
     def size(self, objective: float) -> float:
         """What a gap is relative to: the objective, unless a constant in the terms makes that misleading."""
         spread = max(self.units.spread, abs(objective - self.units.null))
@@ -103,14 +128,52 @@ class Symbolic:
     def _growth(self) -> list[tuple[Vector, float]]:
         return growth(self.functions, self.x, np.full(self.x.size, self.units.scale))
 
-    def stretch(self, strength: float, budget: bool) -> Vector:
-        """For each column, the share of `units.scale` that the penalty lets it reach."""
-        terms = self.scaled.terms
-        weight = strength and (1 / strength if budget else strength / self.units.spread)
-        steep = terms.scaled(np.full(self.x.size, self.units.scale)).steepness(weight)
+    @cached_property
+    def _in_units(self) -> Terms:
+        return self.scaled.terms.scaled(np.full(self.x.size, self.units.scale))
+
+    def _weight(self, strength: float, budget: bool, around: Fit | None) -> float:
+        """One over the most penalty that is worth paying: the budget, or all that there is to gain."""
+        if budget or not strength:
+            return strength and 1 / strength
+        room = self.units.spread
+        if around is not None and np.isfinite(objective := around.loss + strength * around.penalty):
+            room = min(room, max(self.size(objective), strength * abs(around.penalty)))
+        return strength / room
+
+    def stretch(self, strength: float, budget: bool, around: Fit | None = None) -> Vector:
+        """For each column, the share of `units.scale` that the penalty lets it reach.
+
+        `around` is a good fit. The lower its objective, the less a better one can spend.
+        """
+        terms, weight = self.scaled.terms, self._weight(strength, budget, around)
+        steep = self._in_units.steepness(weight)
         for costs, degree in self._growth if weight and self.functions.is_nonneg() else ():
             steep = np.maximum(steep, (weight * costs) ** (1 / degree))
         return 1 / np.maximum(steep, 1) if terms.admits_zero else np.ones_like(steep)
+
+    def joint_stretch(self, strength: float, budget: bool, around: Fit) -> Vector:
+        """The same, where a penalty on differences also keeps a column near those that it is tied to.
+
+        Each bound |row'x| <= 1 is taken as a Gaussian of that spread, which gives each column a spread too.
+        """
+        stretch, weight = self.stretch(strength, budget, around), self._weight(strength, budget, around)
+        if not (weight and self._ties and self.scaled.terms.admits_zero and self.functions.is_nonneg()):
+            return stretch
+        steep = [rows * (weight * costs[:, None]) ** (1 / degree) for rows, costs, degree in self._ties]
+        stacked = np.vstack([np.diag(1 / stretch), *steep])
+        root = np.linalg.qr(stacked[np.argsort(-np.abs(stacked).max(1))], "r")  # sorted, to keep light rows
+        spreads = np.linalg.norm(scipy.linalg.solve_triangular(root, np.eye(len(root))), axis=1)
+        return np.minimum(stretch, spreads * np.sqrt(len(stacked)))
+
+    @cached_property
+    def _ties(self) -> list[tuple[Vector, Vector, float]]:
+        if self.x.size > MAX_TIED:
+            return []
+        found, rows = ties(self.functions, self.x, self.units.scale), self._in_units.rows
+        if rows is not None and self._in_units.couples:
+            found.append((rows.matrix[~rows.hard].toarray(), rows.cost[~rows.hard], 1.0))
+        return found
 
     @cached_property
     def pull(self) -> Vector:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from lasso_cvx.model.arrays import Vector
@@ -10,12 +13,11 @@ from lasso_cvx.solving.custom.symbolic import Fit, Symbolic
 _DISTANCES = (1e-9, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3)
 
 
-def tidy(symbolic: Symbolic, fit: Fit, lam: float, limit: float | None, step: Vector) -> Fit:
+def tidy(symbolic: Symbolic, fit: Fit, lam: float, strength: float, budget: bool) -> Fit:
     """Round coefficients to zero, a bound or their neighbour, from ever farther, while that does no harm.
 
     Clearing dust lowers loss + lam * penalty, and clearing a coefficient that is truly small raises it.
     Within the solver's own precision, the rounding is allowed to cost about as much as that precision.
-    `limit` is the budget, if there is one, and `step` the natural size of each coefficient.
     """
     terms = symbolic.scaled.terms
     lower, upper = terms.bounds
@@ -23,22 +25,25 @@ def tidy(symbolic: Symbolic, fit: Fit, lam: float, limit: float | None, step: Ve
     def merit(other: Fit) -> float:
         return other.loss + (lam * other.penalty if lam > 0 else 0)
 
-    def excess(other: Fit) -> float:
-        over = 0 if limit is None else (other.penalty - limit) / (limit or symbolic.typical_penalty)
-        return max(other.violation, over)
+    excess = partial(symbolic.shortfall, limit=strength if budget else None)
+    step = symbolic.units.scale * symbolic.stretch(strength, budget)
+
+    def rounded(x: Vector, near: Vector) -> Vector:
+        x = np.where(np.abs(x) <= near, 0, x)
+        return np.where(x <= lower + near, lower, np.where(x >= upper - near, upper, x))
 
     size = symbolic.size(merit(fit))
+    moves: list[Callable[[Vector, Vector], Vector]] = [rounded]
+    if terms.functions or terms.couples:
+        moves.append(partial(_tied, symbolic.scaled.factor))
     for distance in _DISTANCES:
-        for tie in (False, True) if terms.functions or terms.couples else (False,):
-            x, near = fit.x, distance * step
-            if tie:
-                x = _tied(x, symbolic.scaled.factor, near)
-            else:
-                x = np.where(np.abs(x) <= near, 0, x)
-                x = np.where(x <= lower + near, lower, np.where(x >= upper - near, upper, x))
-            if np.array_equal(x, fit.x):
+        # A move that changes nothing from the farthest distance changes nothing from a nearer one.
+        if not any(np.any(move(fit.x, _DISTANCES[-1] * step) != fit.x) for move in moves):
+            break
+        for move in moves:
+            if np.array_equal(x := move(fit.x, distance * step), fit.x):
                 continue
-            other = symbolic.fit(x, fit.x0)
+            other = symbolic.fit(x, fit.x0, strength, budget)
             allowed = size * (1e-9 if distance <= 1e-7 else 1e-15)
             if not np.isfinite(merit(fit)) or (
                 merit(other) <= merit(fit) + allowed and excess(other) <= max(excess(fit), 1e-9)
@@ -47,11 +52,12 @@ def tidy(symbolic: Symbolic, fit: Fit, lam: float, limit: float | None, step: Ve
     return fit
 
 
-def _tied(x: Vector, factor: Vector, near: Vector) -> Vector:
+def _tied(factor: Vector, x: Vector, near: Vector) -> Vector:
     """x, with each run of nearly equal, non-zero coefficients at its mean."""
     b, near = x * factor, near * factor
-    joined = (np.abs(np.diff(b)) <= np.minimum(near[1:], near[:-1])) & (b[1:] != 0) & (b[:-1] != 0)
-    if not (np.abs(np.diff(b))[joined] > 4e-16 * np.abs(b[1:][joined])).any():
+    jumps = np.abs(b[1:] - b[:-1])
+    joined = (jumps <= np.minimum(near[1:], near[:-1])) & (b[1:] != 0) & (b[:-1] != 0)
+    if not (jumps[joined] > 4e-16 * np.abs(b[1:][joined])).any():
         return x
     run = np.cumsum(np.append(0, ~joined))
     counts = np.bincount(run)

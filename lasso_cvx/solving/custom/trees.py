@@ -16,15 +16,14 @@ from cvxpy.constraints import Equality, Inequality
 from lasso_cvx.model.arrays import Vector
 
 Point = Mapping[int, Any]  # a value for each variable's id
+MAX_ENTRIES = 10_000_000  # of a linear map that is written out
 HUBER = type(huber(cp.Constant(0.0)))
 
 
 def value_at(node: cp.Expression, point: Point) -> Any:
     """The expression's value. It may be NaN, or wrong, outside the expression's domain."""
-    if isinstance(node, cp.Variable):
-        return point[node.id]
     if not node.args:
-        return node.value
+        return point[node.id] if isinstance(node, cp.Variable) else node.value
     return apply(node, [value_at(arg, point) for arg in node.args])
 
 
@@ -62,17 +61,20 @@ def typical(values: Sequence[Any]) -> Vector:
 def violation(constraint: cp.Constraint, point: Point, probes: Sequence[Point]) -> float:
     """How far a constraint is from holding, relative to the size that its sides take at the probes."""
     values = [value_at(arg, point) for arg in constraint.args]
-    if not all(np.isfinite(dense(value)).all() for value in values):
-        return np.inf
     if isinstance(constraint, Equality | Inequality):
         left, right = map(dense, values)
-        miss = np.abs(left - right) if isinstance(constraint, Equality) else np.maximum(left - right, 0)
+        with np.errstate(invalid="ignore"):
+            miss = np.abs(left - right) if isinstance(constraint, Equality) else np.maximum(left - right, 0)
+        if not np.isfinite(miss).all():  # an infinite side is no fault where it is a bound that is absent
+            return np.inf
         if not miss.any():
             return 0.0
         size = typical([value_at(constraint.expr, probe) for probe in probes])
         if not constraint.expr.is_affine():  # a norm of many entries is far larger at a probe than at a fit
             size = np.clip(np.maximum(np.abs(left), np.abs(right)), 1e-3 * size, None)
         return float((miss / size).max())
+    if not all(np.isfinite(dense(value)).all() for value in values):
+        return np.inf
     miss = constraint.copy([cp.Constant(value) for value in values]).residual
     size = max(typical([value_at(arg, probe) for probe in probes]).max() for arg in constraint.args)
     return float(np.max(miss) / size)
@@ -146,3 +148,38 @@ def growth(node: cp.Expression, variable: cp.Variable, units: Vector) -> list[tu
             costs[j], entries[j] = at(entries), 0
         found.append((weight * costs.reshape(variable.shape), power))
     return found
+
+
+def ties(node: cp.Expression, variable: cp.Variable, unit: float) -> list[tuple[Vector, Vector, float]]:
+    """For each part of a sum that holds a linear map of a vector near zero: its rows, and their `growth`.
+
+    The rows have length one, and act on the vector in multiples of `unit`.
+    """
+    found = []
+    for weight, part in addends(node):
+        inner, *others = _affine_parts(part) or [part]
+        if others or inner is part or inner.size * variable.size > MAX_ENTRIES:
+            continue
+        moves = np.vstack([np.zeros(variable.size), unit * np.eye(variable.size)])
+        origin, *columns = (dense(value_at(inner, {variable.id: move})).ravel() for move in moves)
+        rows = np.transpose(columns)
+        if origin.any() or np.count_nonzero(rows, axis=1).max() <= 1:
+            continue
+        lengths, stand_in = np.linalg.norm(rows, axis=1), cp.Variable(inner.shape)
+        lengths[lengths == 0] = 1
+        grown = growth(_replaced(part, inner, stand_in), stand_in, lengths.reshape(inner.shape))
+        found += [(rows / lengths[:, None], weight * costs.ravel(), degree) for costs, degree in grown]
+    return found
+
+
+def _affine_parts(node: cp.Expression) -> list[cp.Expression]:
+    """The largest affine expressions in a tree, less the constants."""
+    if node.is_affine():
+        return [] if node.is_constant() else [node]
+    return [part for arg in node.args for part in _affine_parts(arg)]
+
+
+def _replaced(node: cp.Expression, old: cp.Expression, new: cp.Expression) -> cp.Expression:
+    if node is old or not node.args:
+        return new if node is old else node
+    return node.copy([_replaced(arg, old, new) for arg in node.args])

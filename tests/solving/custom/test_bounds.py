@@ -36,4 +36,4 @@ def test_the_bound_is_tight_at_the_end_and_valid_on_the_way(monkeypatch, solver,
     optimum = problem().solve("CLARABEL")
     assert bounds.run(problem(), solver, {}).bound == pytest.approx(optimum, abs=1e-6)
     monkeypatch.setitem(bounds._TIGHT, solver, ROUGH[solver])
-    assert optimum - 20 < bounds.run(problem(), solver, {}).bound <= optimum + 1e-7
+    assert optimum - 20 * bounds.MARGIN < bounds.run(problem(), solver, {}).bound <= optimum + 1e-7

@@ -167,6 +167,7 @@ def test_a_solver_that_stops_early_is_not_believed(monkeypatch):
         ({"constraints": lambda b: b >= 1, "lam": None, "t": 1}, None, "at most t = 1"),
         ({"loss": lambda eta, y: cp.multiply(y, eta)}, None, "falls without bound"),
         ({"loss": logistic, "lam": 0}, None, "separable"),
+        ({"constraints": lambda b: cp.FiniteSet(b, [0, 1])}, None, "not convex"),
     ],
 )
 def test_what_cannot_be_solved_is_refused(options, solver, cause):
@@ -193,6 +194,19 @@ def test_a_loss_with_units_of_its_own_is_solved_and_judged(size, shift):
 def test_a_constraint_far_from_the_data_is_met():
     fit = lc.solve(lc.lasso(X, y, 0.2, constraints=lambda b: b >= 1e6))
     assert_same(fit, exact(lc.lasso(X, y, 0.2, constraints=lc.constraints.Bounds(1e6))))
+
+
+@pytest.mark.parametrize("solver", [None, "SCS"])
+@pytest.mark.parametrize("upper", [np.array([1.0, *[np.inf] * 11]), np.inf], ids=["some", "all"])
+def test_an_infinite_bound_is_no_bound(upper, solver):
+    fit = lc.solve(lc.lasso(X, y, 0.2, constraints=lambda b: b <= upper), solver)
+    assert_same(fit, exact(lc.lasso(X, y, 0.2, constraints=lc.constraints.Bounds(None, upper))))
+
+
+def test_an_objective_that_falls_ever_more_slowly_is_not_called_optimal():
+    problem = lc.Problem(X, y, loss=lambda eta, y: 0 * eta, penalty=lambda b: -cp.sum(cp.log(b)), lam=0.1)
+    with pytest.warns(UserWarning, match="unknown"):
+        assert not lc.solve(problem).certificate
 
 
 def test_a_loss_is_kept_within_its_domain():

@@ -19,6 +19,7 @@ ATOMS = {
     "entropy": lambda b: -cp.sum(cp.entr(b)),
     "log": lambda b: -cp.sum(cp.log(b) + cp.log1p(b)),
     "divergence": lambda b: cp.sum(cp.kl_div(b, 2)),
+    "logistic": lambda b: cp.sum(cp.logistic(b + 5)),
     "matrix": lambda b: cp.normNuc(cp.reshape(b, (2, 2), "F")),
 }
 
