@@ -4,9 +4,9 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import EPS, Vector
+from lasso_cvx.model.arrays import EPS, Indices, Vector
 from lasso_cvx.model.terms import Terms
-from lasso_cvx.solving import kernels
+from lasso_cvx.solving import budget_kernel, kernels
 from lasso_cvx.solving.kernels import CENTRE, DEFINITE, DEPENDENT, KINK, LINEAR, LOWER, SHIFT, UPPER
 
 MAX_COLUMNS = 12_000  # a Gram matrix and its factor then take 2.3 GB
@@ -21,6 +21,11 @@ def kernel_terms(terms: Terms, linear: Vector, origin: Vector | None = None) -> 
     if origin is not None:
         table[CENTRE:] -= origin
     return table
+
+
+def noises(size: float, blur: float) -> tuple[float, float]:
+    """The kernels' noise and blur, for slopes of this size on columns of this relative precision."""
+    return 2 * EPS * size, (8 * EPS + 0.5 * blur) * size
 
 
 def require_dense(columns: int) -> None:
@@ -75,24 +80,54 @@ class ActiveSet:
         `linears` gives each lam a linear term of its own. Up to `sweeps` rounds of coordinate descent go
         first: they clear a solver's dust, or find most of a large support before anything is factorised.
         """
-        x, shift = np.minimum(np.maximum(start, table[LOWER]), table[UPPER]), table[SHIFT]
-        if (self._shift is not None or shift.any()) and not np.array_equal(shift, self._shift):  # type: ignore[arg-type]
-            self._shift, self._state[0], self._side[:] = shift.copy() if shift.any() else None, 0, 0
         if linears is None:
             linears = table[:0]
         else:
             table[LINEAR] = linears[0]
-        if sweeps and (lams[0] > 0 or table[SHIFT].any()):  # with no penalty, sweeps only fill the support in
-            kernels.sweep(self.gram, table, lams[0], x, sweeps)
+        x = self._prepare(table, lams[0], start, sweeps)
+        out, state = np.empty((len(lams), self.size)), self._state
+        state[1:] = 0
+        while state[1] < len(lams):
+            kernels.pivot(self.gram, table, lams, linears, *noises(size, self._blur), x, out, *self._kept)
+        return out
+
+    def meet(
+        self,
+        table: Vector,
+        budgets: Vector,
+        start: Vector,
+        lam: float,
+        faint: float,
+        sweeps: int = 0,
+        linears: Vector | None = None,
+    ) -> tuple[Vector, Vector]:
+        """The minimiser for each budget, and its multiplier, which is NaN where that was not found."""
+        x, linears = self._prepare(table, lam, start, sweeps), table[:0] if linears is None else linears
+        out, lams = np.empty((len(budgets), self.size)), np.full(len(budgets), np.nan)
+        step = max(int(kernels.WORK / 20 / (self.size + 10) ** 2), 1)  # so that Python can see Ctrl-C
+        for part in (slice(first, first + step) for first in range(0, len(budgets), step)):
+            lam = budget_kernel.meet(
+                self.gram, table, budgets[part], linears[part], *noises(1.0, self._blur), x, out[part],
+                *self._kept, lam, faint, lams[part],
+            )  # fmt: skip
+        return out, lams
+
+    @property
+    def _kept(self) -> tuple[Vector, Indices, Vector, Indices]:
+        """The kernels' R, basis, side and state."""
+        return self._factor, self._basis, self._side, self._state
+
+    def _prepare(self, table: Vector, lam: float, start: Vector, sweeps: int) -> Vector:
+        """A start within the box, with the factor made ready for it."""
+        x, shift = np.minimum(np.maximum(start, table[LOWER]), table[UPPER]), table[SHIFT]
+        shifted = np.count_nonzero(shift) > 0
+        if (self._shift is not None or shifted) and not np.array_equal(shift, self._shift):  # type: ignore[arg-type]
+            self._shift, self._state[0], self._side[:] = shift.copy() if shifted else None, 0, 0
+        if sweeps and (lam > 0 or shifted):  # with no penalty, sweeps only fill the support in
+            kernels.sweep(self.gram, table, lam, x, sweeps)
         if self.size >= BLOCKED:
             self._refactor(table, x)
-        out, state = np.empty((len(lams), self.size)), self._state
-        state[1:], noises = 0, (2 * EPS * size, (8 * EPS + 0.5 * self._blur) * size)
-        while state[1] < len(lams):
-            kernels.pivot(
-                self.gram, table, lams, linears, *noises, x, out, self._factor, self._basis, self._side, state
-            )
-        return out
+        return x
 
     def _refactor(self, table: Vector, x: Vector) -> None:
         """Factorise the columns that are free at x in one go, if they differ much from the basis."""

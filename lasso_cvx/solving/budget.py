@@ -11,10 +11,11 @@ from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.losses import Logistic, Poisson
 from lasso_cvx.model.terms import Terms
 from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving.budget_kernel import CLOSE
 from lasso_cvx.solving.newton import MAX_STEPS
 from lasso_cvx.solving.working_set import WorkingSet
 
-CLOSE = 2e-14  # a penalty this near the budget, relatively, meets it
+MOST_COMPILED = 1500  # columns for which the compiled search returns within a second or so
 FAINT = 1e-8  # of the typical lam: so weak a penalty only chooses among the unpenalised fits
 
 
@@ -45,44 +46,23 @@ class BudgetSearch:
 
     def solve_all(self, budgets: Vector, start: Points | None) -> Points:
         """The optimum for each of the rising budgets. `start` is another solver's answer, if there is one."""
-        terms, found = self.working.terms, {}
-        linear = self.working.scaled.quadratic and terms.simple and terms.ridge is None
-        if len(budgets) > 4 and linear and not self.working.design.sparse:
-            found = self._together(budgets)
-        pieces, k = [], 0
-        while k < len(budgets):
-            pieces.append(found.get(k) or self._solve(float(budgets[k]), start))
-            k += len(pieces[-1].lam)
-        return Points.stack(pieces)
+        working, terms = self.working, self.working.terms
+        linear = working.scaled.quadratic and terms.simple and terms.ridge is None
+        if not (linear and len(working.columns) <= MOST_COMPILED and working.pivots and not self.polish):
+            return Points.stack([self._solve(float(budget), start) for budget in budgets])
+        points = working.meet(budgets, self._guess(start), FAINT * self.typical, start)
+        for k in np.flatnonzero(np.isnan(points.lam)):
+            points.x[k], _, points.lam[k : k + 1] = self._solve(float(budgets[k]), None)[:3]
+        return points
 
-    def _together(self, budgets: Vector) -> dict[int, Points]:
-        """Meet most budgets by interpolating between all lams tried so far, a batch of lams at a time.
-
-        Return the runs of budgets that are met, by the position of their first.
-        """
-        working = self.working
-        ends = self._solve(float(budgets[0]), None), self._solve(float(budgets[-1]), None)
-        points = Points.stack([ends[0]] * (len(budgets) - 1) + [ends[1]])
-        lams, penalties = points.lam[[0, -1]], working.terms.value(points.x[[0, -1]])
-        met = np.zeros(len(budgets), bool)
-        met[[0, -1]] = True
-        for _ in range(8):
-            rest, order = np.flatnonzero(~met & (budgets < penalties.max())), np.argsort(penalties)
-            if not len(rest):
-                break
-            tried = working.solve(np.interp(budgets[rest], penalties[order], lams[order]))
-            spent = working.terms.value(tried.x)
-            lams, penalties = np.append(lams, tried.lam), np.append(penalties, spent)
-            points.x[rest], points.lam[rest] = tried.x, tried.lam
-            met[rest] = np.abs(spent - budgets[rest]) <= CLOSE * budgets[rest]
-        edges = np.flatnonzero(np.diff(met, prepend=False, append=False)).reshape(-1, 2).tolist()
-        return {first: points.take(slice(first, end)) for first, end in edges}
+    def _guess(self, start: Points | None) -> float:
+        lam = float((self.working.last if start is None else start).lam[0])
+        return max(lam, FAINT * self.typical) if np.isfinite(lam) else 0.5 * self.typical
 
     def _solve(self, budget: float, start: Points | None) -> Points:
         if start is not None or not self.trials:
-            guess = float((self.working.last if start is None else start).lam[0])
             self.trials = []
-            self._try(max(guess, FAINT * self.typical) if np.isfinite(guess) else 0.5 * self.typical, start)
+            self._try(self._guess(start), start)
         misses, most = [np.inf, np.inf], self.working.newton.steps + 5 * MAX_STEPS
         for _ in range(150):
             if self.working.newton.steps > most:

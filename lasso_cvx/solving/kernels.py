@@ -21,13 +21,13 @@ WORK = 5e8
 
 
 @compiled
-def _add(target: Vector, source: Vector, factor: float) -> None:
+def add(target: Vector, source: Vector, factor: float) -> None:
     for i in range(len(target)):
         target[i] += factor * source[i]
 
 
 @compiled
-def _dot(a: Vector, b: Vector) -> float:
+def dot(a: Vector, b: Vector) -> float:
     total = 0.0
     for i in range(len(a)):
         total += a[i] * b[i]
@@ -42,7 +42,7 @@ def _gradient(G: Vector, terms: Vector, x: Vector, g: Vector) -> float:
         g[j] = terms[LINEAR, j] + terms[SHIFT, j] * x[j]
     for j in range(len(x)):
         if x[j] != 0:
-            _add(g, G[j], x[j])
+            add(g, G[j], x[j])
             size += abs(x[j]) * np.sqrt(abs(G[j, j]))
     return size
 
@@ -57,18 +57,18 @@ def gather(G: Vector, basis: Indices, out: Vector) -> None:
 
 
 @compiled
-def _forward(R: Vector, count: int, z: Vector) -> None:
+def forward(R: Vector, count: int, z: Vector) -> None:
     """z <- inverse(R') z."""
     for i in range(count):
         z[i] /= R[i, i]
-        _add(z[i + 1 : count], R[i, i + 1 : count], -z[i])
+        add(z[i + 1 : count], R[i, i + 1 : count], -z[i])
 
 
 @compiled
-def _backward(R: Vector, count: int, z: Vector, out: Vector) -> None:
+def backward(R: Vector, count: int, z: Vector, out: Vector) -> None:
     """out <- inverse(R) z."""
     for i in range(count - 1, -1, -1):
-        out[i] = (z[i] - _dot(R[i, i + 1 : count], out[i + 1 : count])) / R[i, i]
+        out[i] = (z[i] - dot(R[i, i + 1 : count], out[i + 1 : count])) / R[i, i]
 
 
 @compiled
@@ -83,13 +83,13 @@ def _append(
     """
     for i in range(count):
         z[i] = G[j, basis[i]]
-    _forward(R, count, z)
+    forward(R, count, z)
     diagonal = G[j, j] + shift
-    pivot = diagonal - _dot(z[:count], z[:count])
+    pivot = diagonal - dot(z[:count], z[:count])
     weak = pivot <= (DEFINITE if shift > 0 else DEPENDENT) * diagonal
     if pivot <= 1e-4 * diagonal and (urge > 1 if weak else shift == 0):
         weights, total, squares = np.empty(count), 0.0, 0.0
-        _backward(R, count, z, weights)
+        backward(R, count, z, weights)
         for i in range(count):
             size = abs(weights[i]) * np.sqrt(abs(G[basis[i], basis[i]]))
             total, squares = total + size, squares + size * size
@@ -138,9 +138,9 @@ def _descend(
     for i in range(count):
         j = basis[i]
         z[i] = -g[j] - lam * terms[KINK, j] * side[j]
-    _forward(R, count, z)
+    forward(R, count, z)
     while count > 0:
-        _backward(R, count, z, step)
+        backward(R, count, z, step)
         share, blocking, stop = 1.0, -1, 0.0
         for i in range(count):
             j = basis[i]
@@ -217,7 +217,7 @@ def pivot(
                 j = near[i]
                 g[j] = -lam * terms[KINK, j] * side[j]
                 if side[j] == 0:
-                    g[j] = terms[LINEAR, j] + terms[SHIFT, j] * x[j] + _dot(x, G[j])
+                    g[j] = terms[LINEAR, j] + terms[SHIFT, j] * x[j] + dot(x, G[j])
             if not quick:
                 size = _gradient(G, terms, x, g)
             violators = 0
@@ -285,7 +285,7 @@ def sweep(G: Vector, terms: Vector, lam: float, x: Vector, sweeps: int) -> None:
             new = _coordinate(terms, lam, j, x[j], g[j], curvature) if curvature > 0 else x[j]
             if new != x[j]:
                 changes += (new == terms[CENTRE, j]) or (x[j] == terms[CENTRE, j])
-                _add(g, G[j], new - x[j])
+                add(g, G[j], new - x[j])
                 g[j] += terms[SHIFT, j] * (new - x[j])
                 x[j] = new
         if changes <= len(x) // 500:
@@ -301,7 +301,7 @@ def sweep_sparse(
 
     Return the largest change of a gradient in the last sweep, which covers every column.
     """
-    along, largest = _dot(means, x), np.inf
+    along, largest = dot(means, x), np.inf
     live, count = np.empty(len(x), np.intp), 0
     for done in range(sweeps):
         whole = done % 8 == 0 or largest <= tolerance or done == sweeps - 1

@@ -160,9 +160,10 @@ def _released(terms: Terms, pull: Vector, lam: float) -> bool:
 
 
 def _steepest_descent(scaled: Scaled, null: Vector, lam: float) -> float:
-    """The fastest that the loss falls from the predictions `null`, per unit of penalty, by Dinkelbach's method.
+    """The fastest that the loss falls from the predictions `null`, per unit of penalty.
 
-    The rate towards the optimum at any lam is a lower bound above that lam, and the next lam to try.
+    By Dinkelbach's method: the rate towards the optimum at any lam is a lower bound above that lam, and the
+    next lam to try.
     """
     terms, loss, y, w = scaled.terms, scaled.loss, scaled.y, scaled.w
     steep = replace(terms, ridge=None, curve=None if isinstance(terms.curve, Power) else terms.curve)

@@ -14,6 +14,7 @@ from lasso_cvx.solving.active_set import ActiveSet, kernel_terms, require_dense
 from lasso_cvx.solving.chord import chord
 from lasso_cvx.solving.envelopes import is_sharp
 from lasso_cvx.solving.kernels import SHIFT
+from lasso_cvx.solving.logistic_kernel import is_small, small_logistic
 from lasso_cvx.solving.newton import Newton
 from lasso_cvx.solving.steps import SPARSE_COLUMNS
 
@@ -37,6 +38,12 @@ class WorkingSet:
     @property
     def selector(self) -> Indices | slice:
         return slice(None) if self.whole else self.columns
+
+    @property
+    def pivots(self) -> bool:
+        """Whether the compiled solver suits these columns and their terms as they are."""
+        large_and_sparse = self.design.sparse and len(self.columns) >= SPARSE_COLUMNS
+        return self.terms.simple and not (self.newton.linear or large_and_sparse)
 
     def add(self, new: Indices | None = None) -> None:
         """Add columns, with the rest of their groups. None adds all."""
@@ -104,18 +111,28 @@ class WorkingSet:
     def solve(self, lams: Vector, start: Points | None = None, polish: bool = False) -> Points:
         """The optimum for each lam. `start` is another solver's answer; `polish` insists on `Newton`."""
         rough, self.last = start is not None, self.last if start is None else start
-        large_and_sparse = self.design.sparse and len(self.columns) >= SPARSE_COLUMNS
-        direct = self.terms.simple and not (polish or self.newton.linear or large_and_sparse)
+        direct = self.pivots and not polish
         if direct and self.scaled.quadratic:
             points = self._pivoted(lams, 2 if rough else 20 if self._fresh > 100 and len(lams) == 1 else 0)
         else:
             direct = direct and not is_sharp(self.scaled.loss) and bool(lams.all()) and len(self.columns) > 0
-            step, found = CHORD if direct and self.terms.ridge is None else 1, []
+            small, found = direct and is_small(self.newton, len(lams)), []
+            step = 200 if small else CHORD if direct and self.terms.ridge is None else 1
             for first in range(0, len(lams), step):
-                found.append(self._stepped(lams[first : first + step], rough and not first, direct))
+                found.append(self._stepped(lams[first : first + step], rough and not first, direct, small))
             points = Points.stack(found)
         self._sweep_dust(points)
         self.last, self._fresh = points.take(slice(-1, None)) if len(lams) > 1 else points, 0
+        return points
+
+    def meet(self, budgets: Vector, lam: float, faint: float, start: Points | None) -> Points:
+        """For squared loss and kinks in a box, the optimum for each budget. See `ActiveSet.meet`."""
+        table = kernel_terms(self.terms, -self.scaled.null_pull[self.selector])
+        first, sweeps = (self.last, 0) if start is None else (start, 2)
+        x, lams = self.active_set().meet(table, budgets, first.x[0], lam, faint, sweeps)
+        points = Points(x, np.full(len(lams), self.scaled.null_intercept), lams)
+        self._sweep_dust(points)
+        self.last, self._fresh = points.take(slice(-1, None)), 0
         return points
 
     def _sweep_dust(self, points: Points) -> None:
@@ -129,10 +146,12 @@ class WorkingSet:
         for side in self.terms.box or ():
             np.copyto(x, side, where=np.abs(x - side) < DUST * np.abs(side))
 
-    def _stepped(self, lams: Vector, rough: bool, direct: bool) -> Points:
+    def _stepped(self, lams: Vector, rough: bool, direct: bool, small: bool) -> Points:
         """By Newton steps: for all lams together if `direct`, and one at a time for what that leaves."""
         last, converged = self.last, np.zeros(len(lams), bool)
-        if direct:
+        if small:
+            points, converged = small_logistic(self.newton, last, lams)
+        elif direct:
             # Coefficients are nearly linear in log(lam).
             x, x0 = np.repeat(last.x, len(lams), 0), np.repeat(last.x0, len(lams))
             if self._trend is not None and not rough and 0 < last.lam[0] < np.inf:
