@@ -13,15 +13,17 @@ import numpy as np
 from lasso_cvx.errors import InputError
 from lasso_cvx.inference.fits import solution_of
 from lasso_cvx.model.arrays import Indices, Vector, as_number
+from lasso_cvx.model.design import CHUNK
 from lasso_cvx.model.display import Summary
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.reference.baselines import coefficient_table, regress, usable_columns
 from lasso_cvx.selection import Selection, make_folds, select
 from lasso_cvx.selection.freedom import MAX_FREE
-from lasso_cvx.solving.backends import solver_name
-from lasso_cvx.solving.parallel import as_count, run_seeded
+from lasso_cvx.solving.backends import ACTIVE_SET, solver_name
+from lasso_cvx.solving.parallel import as_count, run_jobs, streams
 from lasso_cvx.solving.path import MAX_ENTRIES, path_on
+from lasso_cvx.solving.responses import Responses
 from lasso_cvx.solving.solution import Solution
 from lasso_cvx.solving.strengths import prepare
 
@@ -104,8 +106,10 @@ class _Residuals:
         return cls(problem, rows, problem.y - residuals, pool, spread)
 
     def __call__(self, rng: np.random.Generator) -> tuple[Problem, Indices]:
-        noise = self.spread * rng.choice(self.residuals, len(self.residuals))
-        return self.problem.replace(y=self.fitted + noise), self.rows
+        return self.problem.replace(y=self.response(rng)), self.rows
+
+    def response(self, rng: np.random.Generator) -> Vector:
+        return self.fitted + self.spread * self.residuals[rng.integers(len(self.rows), size=len(self.rows))]
 
 
 def _counts_rows(problem: Problem) -> bool:
@@ -156,6 +160,33 @@ def _draw(sampler: Any, refit: _Refit, rng: np.random.Generator) -> tuple[Vector
         else:
             return fit.coef, np.array([fit.intercept, fit.lam, fit.t, failures])
     raise InputError(f"{ATTEMPTS} resamples in a row had no solution: {reason}")
+
+
+def _draw_together(
+    sampler: _Residuals,
+    fit: Solution,
+    seeds: list[Any],
+    tol: float,
+    coefs: Vector,
+    figures: Vector,
+    progress: bool,
+) -> None:
+    """Fill in what `_draw` would give, for the draws that one Gram matrix solves to within `tol`."""
+    scaled = prepare(sampler.problem)
+    if not Responses.suits(scaled):
+        return
+    responses = Responses(scaled, (fit.coef / scaled.factor, fit.lam / scaled.unit))
+
+    def solve(block: Indices) -> None:
+        found, ts = responses.solve(
+            np.array([sampler.response(np.random.default_rng(seeds[k])) for k in block])
+        )
+        good = found.errors <= tol
+        coefs[block] = found.coef
+        figures[block[good]] = np.column_stack([found.intercept, found.lam, ts, 0 * ts])[good]
+
+    blocks = np.array_split(np.arange(len(seeds)), min(1 + len(seeds) * len(scaled.y) // CHUNK, len(seeds)))
+    run_jobs(solve, blocks, len(blocks), "blocks of draws", 1, progress)
 
 
 def bootstrap(
@@ -209,9 +240,22 @@ def bootstrap(
     resample, sampler = (
         ("pairs", partial(_pairs, problem)) if isinstance(residuals, str) else ("residuals", residuals)
     )
-    coefs, figures = zip(*run_seeded(partial(_draw, sampler, refit), draws, seed, "draws", n_jobs, progress))
-    intercepts, lams, ts, failures = np.array(figures).T
+    seeds = streams(seed, draws)
+    coefs, figures = np.zeros((draws, problem.shape[1])), np.full((draws, 4), np.nan)
+    if (
+        isinstance(sampler, _Residuals)
+        and refit.criterion is None
+        and refit.options["solver"] in (None, ACTIVE_SET)
+    ):
+        _draw_together(sampler, solution, seeds, min(refit.options["tol"], 1e-11), coefs, figures, progress)
+    rest = np.flatnonzero(np.isnan(figures[:, 0]))
+    rngs = (np.random.default_rng(seeds[k]) for k in rest)
+    for k, found in zip(
+        rest, run_jobs(partial(_draw, sampler, refit), rngs, len(rest), "draws", n_jobs, progress)
+    ):
+        coefs[k], figures[k] = found
+    intercepts, lams, ts, failures = figures.T
     if redrawn := int(failures.sum()):
         message = f"{redrawn} resamples had no solution and were replaced, so the errors may be too small."
         warnings.warn(message, RuntimeWarning, stacklevel=2)
-    return Bootstrap(solution, resample, np.array(coefs), intercepts, lams, ts, redrawn)
+    return Bootstrap(solution, resample, coefs, intercepts, lams, ts, redrawn)

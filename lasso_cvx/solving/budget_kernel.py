@@ -1,4 +1,4 @@
-"""Budgets for the kernels' problem. Its penalty is piecewise linear in lam, and the factor gives the slope."""
+"""Budgets for the kernels' problem, whose penalty is piecewise linear in lam."""
 
 import numpy as np
 

@@ -39,8 +39,14 @@ def run_seeded(
     progress: bool = True,
 ) -> list[Result]:
     """function(rng), `count` times. Job k has the k-th stream of the seed, whichever worker runs it."""
-    streams = np.random.SeedSequence(generator(seed).integers(2**63, size=2)).spawn(count)
-    return run_jobs(function, map(np.random.default_rng, streams), count, label, n_jobs, progress)
+    return run_jobs(
+        function, map(np.random.default_rng, streams(seed, count)), count, label, n_jobs, progress
+    )
+
+
+def streams(seed: Any, count: int) -> list[np.random.SeedSequence]:
+    """Independent seeds, from a user's."""
+    return np.random.SeedSequence(generator(seed).integers(2**63, size=2)).spawn(count)
 
 
 def generator(seed: Any) -> np.random.Generator:

@@ -7,6 +7,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy.linalg import lapack
 
 from lasso_cvx.errors import InputError, SolveError
 from lasso_cvx.model.arrays import Vector
@@ -53,14 +54,21 @@ def full_penalty(scaled: Scaled) -> float:
     n, p = scaled.design.shape
     if not scaled.quadratic or p < n:
         point = exact_point(scaled, 0.0)  # refuses a loss with no minimum
-    if p < n and p <= 2000 and not isinstance(scaled.loss, Quantile):
         eta = scaled.design.times(point.x[0]) + point.x0[0]
-        curvature = scaled.w * scaled.loss.curvature(eta, scaled.y)
-        gram, means = scaled.design.gram(curvature), scaled.design.transposed(curvature)
-        gram -= scaled.intercept * np.outer(means, means) / max(curvature.sum(), 1e-300)
-        if np.linalg.eigvalsh(gram)[0] > 1e-12:
+        if is_determined(scaled, scaled.w * scaled.loss.curvature(eta, scaled.y)):
             return float(scaled.terms.value(point.x[0]))
     return _limit_of_penalty(scaled)
+
+
+def is_determined(scaled: Scaled, weights: Vector) -> bool:
+    """Whether a loss with this curvature at each row is seen to have one minimiser."""
+    n, p = scaled.design.shape
+    if p >= n or p > 2000 or not weights.any():
+        return False
+    gram, means = scaled.design.gram(weights), scaled.design.transposed(weights)
+    gram -= scaled.intercept * np.outer(means, means) / weights.sum()
+    gram.flat[:: p + 1] -= 1e-12
+    return bool(lapack.dpotrf(gram.T, overwrite_a=True)[1] == 0)
 
 
 def _limit_of_penalty(scaled: Scaled) -> float:

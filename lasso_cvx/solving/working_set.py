@@ -121,7 +121,7 @@ class WorkingSet:
             for first in range(0, len(lams), step):
                 found.append(self._stepped(lams[first : first + step], rough and not first, direct, small))
             points = Points.stack(found)
-        self._sweep_dust(points)
+        self.sweep_dust(points)
         self.last, self._fresh = points.take(slice(-1, None)) if len(lams) > 1 else points, 0
         return points
 
@@ -131,11 +131,11 @@ class WorkingSet:
         first, sweeps = (self.last, 0) if start is None else (start, 2)
         x, lams = self.active_set().meet(table, budgets, first.x[0], lam, faint, sweeps)
         points = Points(x, np.full(len(lams), self.scaled.null_intercept), lams)
-        self._sweep_dust(points)
+        self.sweep_dust(points)
         self.last, self._fresh = points.take(slice(-1, None)), 0
         return points
 
-    def _sweep_dust(self, points: Points) -> None:
+    def sweep_dust(self, points: Points) -> None:
         """Put what rounding left beside zero, or beside a bound, exactly there."""
         x, rows = points.x, self.terms.rows
         # Quantile loss pays for dust in proportion, not by its square, and so do rows, at their multipliers.
