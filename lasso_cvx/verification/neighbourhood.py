@@ -161,7 +161,7 @@ class Neighbourhood:
             if matrix is None or arg.size <= u.size + 1 or matrix.nnz < arg.size * u.size / 4:
                 return arg
             residual = dense(value_at(arg, self._point(centre))).ravel("F")
-            R = np.linalg.qr(np.column_stack([matrix.toarray() @ basis, residual]), "r")
+            R = np.asarray(np.linalg.qr(np.column_stack([matrix.toarray() @ basis, residual]), "r"))
             short = cp.Variable(len(R))
             residuals[short.id] = R[:, :-1] @ u + R[:, -1]
             return short
