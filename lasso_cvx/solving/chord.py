@@ -14,14 +14,15 @@ from lasso_cvx.solving.newton import Newton
 from lasso_cvx.solving.steps import Curvature
 
 
-def chord(newton: Newton, guess: Points, precision: float) -> tuple[Points, Mask]:
-    """Improve the guesses. Return them with their dual points, and which of them converged.
+def chord(newton: Newton, guess: Points, lam: Vector) -> tuple[Points, Mask]:
+    """Improve a guess for each lam. Return them with their dual points, and which of them converged.
 
-    `precision` bounds the error of the slopes, relative to their size. A ridge allows only one lam.
+    A ridge allows only one lam.
     """
     scaled, design, terms = newton.scaled, newton.design, newton.terms
     loss, y, w, (n, k) = scaled.loss, scaled.y, scaled.w, design.shape
-    x, x0, lam, live = guess.x, guess.x0, guess.lam, np.arange(len(guess.lam))
+    x, x0, live = guess.x, guess.x0, np.arange(len(lam))
+    precision = 4e-12 if len(lam) > 1 else 1e-12  # of the slopes, relative to their size
     eta = design.times(x) + x0[:, None]
     u = loss.derivative(eta, y)
     out, converged = Points(x.copy(), x0.copy(), lam, np.zeros_like(u)), np.zeros(len(lam), bool)

@@ -126,7 +126,10 @@ class Curvature:
 
         def solver(diagonal: Vector) -> Callable[[Vector], Vector]:
             if parts:
-                return splu(sp.csc_array(sum(parts, sp.diags_array(diagonal) - back @ groups))).solve
+                stiff = sum(parts[1:], parts[0])  # its rounding error could cancel a small diagonal
+                return splu(
+                    sp.csc_array(stiff + sp.diags_array(diagonal + 1e-14 * stiff.diagonal()) - back @ groups)
+                ).solve
             rest = np.maximum(1 - groups.power(2) @ (1 / diagonal), 1e-15)
 
             def by_sherman_morrison(v: Vector) -> Vector:

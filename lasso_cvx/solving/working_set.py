@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
-from lasso_cvx.model.arrays import Indices, Vector
+from lasso_cvx.model.arrays import Indices, Mask, Vector
 from lasso_cvx.model.design import Design
 from lasso_cvx.model.losses import Quantile
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.terms import Terms
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.active_set import ActiveSet, kernel_terms, require_dense
+from lasso_cvx.solving.bridge import bridge, is_plain_bridge
 from lasso_cvx.solving.chord import chord
 from lasso_cvx.solving.envelopes import is_sharp
 from lasso_cvx.solving.kernels import SHIFT
 from lasso_cvx.solving.logistic_kernel import is_small, small_logistic
 from lasso_cvx.solving.newton import Newton
 from lasso_cvx.solving.steps import SPARSE_COLUMNS
+
+Method = Callable[[Newton, Points, Vector], tuple[Points, Mask]]
 
 CHORD = 14  # lams that share a Hessian
 DUST = 2e-13  # a scaled coefficient this small is the rounding error of a tie, such as lam = lam_max
@@ -111,16 +116,14 @@ class WorkingSet:
     def solve(self, lams: Vector, start: Points | None = None, polish: bool = False) -> Points:
         """The optimum for each lam. `start` is another solver's answer; `polish` insists on `Newton`."""
         rough, self.last = start is not None, self.last if start is None else start
-        direct = self.pivots and not polish
-        if direct and self.scaled.quadratic:
+        if self.pivots and self.scaled.quadratic and not polish:
             points = self._pivoted(lams, 2 if rough else 20 if self._fresh > 100 and len(lams) == 1 else 0)
         else:
-            direct = direct and not is_sharp(self.scaled.loss) and bool(lams.all()) and len(self.columns) > 0
-            small, found = direct and is_small(self.newton, len(lams)), []
-            step = 200 if small else CHORD if direct and self.terms.ridge is None else 1
-            for first in range(0, len(lams), step):
-                found.append(self._stepped(lams[first : first + step], rough and not first, direct, small))
-            points = Points.stack(found)
+            method, step = (None, 1) if polish else self._quick_method(lams)
+            blocks = range(0, len(lams), step)
+            points = Points.stack(
+                [self._stepped(lams[k : k + step], rough and not k, method) for k in blocks]
+            )
         self.sweep_dust(points)
         self.last, self._fresh = points.take(slice(-1, None)) if len(lams) > 1 else points, 0
         return points
@@ -146,23 +149,26 @@ class WorkingSet:
         for side in self.terms.box or ():
             np.copyto(x, side, where=np.abs(x - side) < DUST * np.abs(side))
 
-    def _stepped(self, lams: Vector, rough: bool, direct: bool, small: bool) -> Points:
-        """By Newton steps: for all lams together if `direct`, and one at a time for what that leaves."""
+    def _quick_method(self, lams: Vector) -> tuple[Method | None, int]:
+        """Newton's method without safeguards, if there is one for these terms, and how many lams it takes."""
+        if not (lams.all() and len(self.columns)) or is_sharp(self.scaled.loss):
+            return None, 1
+        if not self.pivots:
+            return (bridge, len(lams)) if is_plain_bridge(self.newton) else (None, 1)
+        if is_small(self.newton, len(lams)):
+            return small_logistic, 200
+        return chord, CHORD if self.terms.ridge is None else 1
+
+    def _stepped(self, lams: Vector, rough: bool, method: Method | None) -> Points:
+        """By Newton steps: for all lams by a quick method, and one at a time for what that leaves."""
         last, converged = self.last, np.zeros(len(lams), bool)
-        if small:
-            points, converged = small_logistic(self.newton, last, lams)
-        elif direct:
-            # Coefficients are nearly linear in log(lam).
-            x, x0 = np.repeat(last.x, len(lams), 0), np.repeat(last.x0, len(lams))
-            if self._trend is not None and not rough and 0 < last.lam[0] < np.inf:
-                ahead = np.clip(np.log(lams / last.lam[0]), -1, 1)
-                x[:, : len(self._trend[0])] += ahead[:, None] * self._trend[0]
-                x[x * last.x <= 0] = 0
-                x0 += ahead * self._trend[1]
-            points, converged = chord(self.newton, Points(x, x0, lams), 4e-12 if len(lams) > 1 else 1e-12)
+        if method is not None:
+            points, converged = method(
+                self.newton, self._forecast(lams, rough) if method is chord else last, lams
+            )
         if not converged.all():
             found = []
-            if direct:  # steps that diverged may have spoilt the Hessian's factor
+            if method is not None:  # steps that diverged may have spoilt the Hessian's factor
                 self.newton.curvature = None
             for k, lam in enumerate(lams):
                 last = points.take([k]) if converged[k] else self.newton.solve(float(lam), last, rough)
@@ -173,6 +179,17 @@ class WorkingSet:
             span = np.log(lams[-1] / lams[-2])
             self._trend = (points.x[-1] - points.x[-2]) / span, (points.x0[-1] - points.x0[-2]) / span
         return points
+
+    def _forecast(self, lams: Vector, rough: bool) -> Points:
+        """A guess for each lam. Coefficients are nearly linear in log(lam)."""
+        last = self.last
+        x, x0 = np.repeat(last.x, len(lams), 0), np.repeat(last.x0, len(lams))
+        if self._trend is not None and not rough and 0 < last.lam[0] < np.inf:
+            ahead = np.clip(np.log(lams / last.lam[0]), -1, 1)
+            x[:, : len(self._trend[0])] += ahead[:, None] * self._trend[0]
+            x[x * last.x <= 0] = 0
+            x0 += ahead * self._trend[1]
+        return Points(x, x0, lams)
 
     def _pivoted(self, lams: Vector, sweeps: int) -> Points:
         active, start, ridge = self.active_set(), self.last.x[0], self.terms.ridge
