@@ -17,10 +17,10 @@ def least_squares(design: Design, y: Vector, w: Vector) -> Vector:
     if p <= n:
         _require_size(p)
         factor, info = la.lapack.dpotrf(design.gram(w))
-        if info == 0 and la.lapack.dtrcon(factor)[0] > 1e-4:
-            x = np.zeros(p)
-            for _ in range(3):  # each round wins back the digits that the normal equations lose
-                x += la.cho_solve((factor, False), design.transposed(w * (y - design.times(x))))
+        if info == 0 and (ease := la.lapack.dtrcon(factor)[0]) > 1e-4:
+            x = la.lapack.dpotrs(factor, design.transposed(w * y))[0]
+            for _ in range(1 if ease > 1e-3 else 2):  # to win back the digits that the normal equations lose
+                x += la.lapack.dpotrs(factor, design.transposed(w * (y - design.times(x))))[0]
             return x
         triangle, step = np.empty((0, p + 1)), max(CHUNK // p, 2 * p)
         for start in range(0, n, step):

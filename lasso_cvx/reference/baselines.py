@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import EPS, Indices, Vector, as_floats, as_number, matching_matrix
@@ -117,13 +118,16 @@ class Regression(NamedTuple):
 def regress(scaled: Scaled, columns: Indices) -> Regression:
     """Regress y on these columns. Vectors have an entry for every column, which is 0 for the others."""
     M, count = few_rows(scaled, columns), scaled.problem.sample_size
-    left, values, right = np.linalg.svd(M[:, :-1], full_matrices=False)
-    rank = int(np.count_nonzero(values > 1e3 * EPS * values.max(initial=0)))
-    inverse = right[:rank].T / values[:rank]
     x, variances = np.zeros((2, scaled.design.shape[1]))
-    x[columns] = inverse @ (left[:, :rank].T @ M[:, -1])
-    determined = (right[:rank] ** 2).sum(0) > 1 - 1e-9
-    variances[columns] = np.where(determined, (inverse**2).sum(1), np.nan)
+    A, rank = M[: len(columns), :-1], len(columns)
+    if 0 < rank < len(M) and not np.tril(M, -1).any() and lapack.dtrcon(A)[0] > 1e-7:
+        inverse, along, determined = lapack.dtrtri(A)[0], M[:rank, -1], np.True_
+    else:
+        left, values, right = np.linalg.svd(M[:, :-1], full_matrices=False)
+        rank = int(np.count_nonzero(values > 1e3 * EPS * values.max(initial=0)))
+        inverse, along = right[:rank].T / values[:rank], left[:, :rank].T @ M[:, -1]
+        determined = (right[:rank] ** 2).sum(0) > 1 - 1e-9
+    x[columns], variances[columns] = inverse @ along, np.where(determined, (inverse**2).sum(1), np.nan)
     mean_square = float(np.sum((M[:, -1] - M[:, :-1] @ x[columns]) ** 2))
     spare = count - rank - scaled.intercept
     return Regression(

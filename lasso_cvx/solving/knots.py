@@ -7,15 +7,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from lasso_cvx.errors import InputError, SolveError
+from lasso_cvx.model.arrays import Mask, Vector
+from lasso_cvx.model.compiled import compiled
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.model.terms import Terms
 from lasso_cvx.optimality.dual import dual_point
 from lasso_cvx.optimality.evidence import weigh
 from lasso_cvx.optimality.points import Points
-from lasso_cvx.solving.active_set import kernel_terms
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET
-from lasso_cvx.solving.routes import answers, exact_point, route
+from lasso_cvx.solving.kernels import LINEAR, LOWER
+from lasso_cvx.solving.routes import answers, exact_point, route, shortened
 from lasso_cvx.solving.working_set import WorkingSet
 
 _TIE = 1e-11  # events this close together, relative to lam, share a knot
@@ -31,9 +32,10 @@ def knots(scaled: Scaled, solver: str | None, tol: float) -> list[Answer]:
             'lams="knots" needs squared loss with a lasso or garotte penalty, and no constraints but signs. '
             "Pass a count or values for lams."
         )
-    points, solvers = _follow(scaled), route(scaled, False, solver, True)
+    short, solvers = shortened(scaled), route(scaled, False, solver, True)
+    points = _follow(short)
     halfway = points.take(slice(1, None)).between(points.take(slice(None, -1)), 0.5)
-    if points.lam[-1] != 0 or not all(answer.error <= tol for answer in _judged(scaled, halfway)):
+    if points.lam[-1] != 0 or not all(answer.error <= tol for answer in _judged(short, halfway)):
         raise SolveError(
             "the path between two knots could not be certified. Pass a count or values for lams."
         )
@@ -41,7 +43,7 @@ def knots(scaled: Scaled, solver: str | None, tol: float) -> list[Answer]:
         return answers(scaled, points.lam, False, solvers, tol)
     return [
         answer if answer.error <= 1e-11 else answers(scaled, np.array([lam]), False, solvers, tol, (x, x0))[0]
-        for answer, x, x0, lam in zip(_judged(scaled, points), points.x, points.x0, points.lam)
+        for answer, x, x0, lam in zip(_judged(short, points), points.x, points.x0, points.lam)
     ]
 
 
@@ -65,36 +67,62 @@ def _follow(scaled: Scaled) -> Points:
     working, direction = WorkingSet(scaled), np.zeros(p)
     if p <= n and not scaled.design.sparse:
         working.add()
-    lams, path = [lam], [x]
+    lams, path, cone = [lam], [x], np.empty((3, p))
     while lam > 0 and len(lams) < 100 * (min(n, p) + 10):
-        edge = lam * kink * (1 - _TIE) - 1e-15
-        rising, falling = (can_rise & (pull >= edge)) | (x != 0), (can_fall & (-pull >= edge)) | (x != 0)
-        outside = rising | falling
-        outside[working.columns] = False
-        if outside.any():
-            working.add(np.flatnonzero(outside))
-        columns, active = working.columns, working.active_set()
-        slope = kink * np.where(x != 0, np.sign(x), np.sign(pull))
-        cone = np.where(falling, -np.inf, 0.0)[columns], np.where(rising, np.inf, 0.0)[columns]
-        table = kernel_terms(Terms(np.zeros(len(columns)), box=cone), -slope[columns])
-        moves = active.solve(table, np.zeros(1), direction[columns], 50 * np.abs(slope[columns]).min())[0]
-        moves[(np.abs(moves) < 1e-13 * np.abs(moves).max()) & (x[columns] == 0)] = 0
+        _open_cone(x, pull, lam, kink, can_rise, can_fall, cone)
+        if not working.whole:
+            outside = cone[1] < cone[2]
+            outside[working.columns] = False
+            if outside.any():
+                working.add(np.flatnonzero(outside))
+        columns, active = working.selector, working.active_set()
+        table = np.zeros((6, active.size))
+        table[LINEAR], table[LOWER:] = cone[0, columns], cone[1:, columns]
+        moves = active.solve(table, np.zeros(1), direction[columns], 50 * np.abs(table[LINEAR]).min())[0]
+        size = np.abs(moves)
+        moves[(size < 1e-13 * size.max()) & (x[columns] == 0)] = 0
         direction[columns] = moves
         if working.whole:
             turn = active.gram @ direction
         else:
             turn = scaled.design.transposed(scaled.w * working.design.times(moves))
-
-        # As lam falls by h, x gains h * direction and the pull loses h * turn.
-        leaves = np.where((x * direction < 0) & ((kink > 0) | ~(can_rise & can_fall)), -x / direction, np.inf)
-        above = np.where(can_rise & ~rising & (kink > turn), (lam * kink - pull) / (kink - turn), np.inf)
-        below = np.where(can_fall & ~falling & (kink > -turn), (lam * kink + pull) / (kink + turn), np.inf)
-        enters = np.where(x == 0, np.minimum(above, below), np.inf)
-        enters[(lam - enters) * kink < 1e-11] = np.inf  # at a perfect fit, all columns would tie
-        h = float(min(leaves.min(), enters.min()))
-        h = lam if h > lam * (1 - _TIE) else h
-        x, pull = np.where(leaves <= h + _TIE * lam, 0, x + h * direction), pull - h * turn
-        lam -= h
+        x = x.copy()
+        lam -= _fall(x, pull, lam, kink, can_rise, can_fall, cone, direction, turn)
         lams.append(lam)
         path.append(x)
     return Points(np.array(path), np.full(len(lams), scaled.null_intercept), np.array(lams))
+
+
+@compiled
+def _open_cone(
+    x: Vector, pull: Vector, lam: float, kink: Vector, can_rise: Mask, can_fall: Mask, cone: Vector
+) -> None:
+    """Fill in the direction's linear term, and its lower and upper bounds."""
+    for j in range(len(x)):
+        edge = lam * kink[j] * (1 - _TIE) - 1e-15
+        cone[0, j] = -kink[j] * np.sign(x[j] if x[j] != 0 else pull[j])
+        cone[1, j] = -np.inf if x[j] != 0 or (can_fall[j] and -pull[j] >= edge) else 0.0
+        cone[2, j] = np.inf if x[j] != 0 or (can_rise[j] and pull[j] >= edge) else 0.0
+
+
+@compiled
+def _fall(
+    x: Vector, pull: Vector, lam: float, kink: Vector, can_rise: Mask, can_fall: Mask, cone: Vector,
+    direction: Vector, turn: Vector,
+) -> float:  # fmt: skip
+    """Go to the next knot. As lam falls by the returned h, x gains h * direction and the pull loses h * turn."""
+    h, leaves = lam, np.empty(len(x))
+    for j in range(len(x)):
+        stops = x[j] * direction[j] < 0 and (kink[j] > 0 or not (can_rise[j] and can_fall[j]))
+        leaves[j], enters = -x[j] / direction[j] if stops else np.inf, np.inf
+        if can_rise[j] and cone[2, j] == 0 and kink[j] > turn[j]:
+            enters = (lam * kink[j] - pull[j]) / (kink[j] - turn[j])
+        if can_fall[j] and cone[1, j] == 0 and kink[j] > -turn[j]:
+            enters = min(enters, (lam * kink[j] + pull[j]) / (kink[j] + turn[j]))
+        # At a perfect fit, all columns would tie.
+        h = min(h, leaves[j], enters if (lam - enters) * kink[j] >= 1e-11 else np.inf)
+    h = lam if h > lam * (1 - _TIE) else h
+    for j in range(len(x)):
+        x[j] = 0.0 if leaves[j] <= h + _TIE * lam else x[j] + h * direction[j]
+        pull[j] -= h * turn[j]
+    return h

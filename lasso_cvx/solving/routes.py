@@ -28,6 +28,13 @@ def route(scaled: Scaled, budget: bool, solver: str | None, native_first: bool) 
     return [ACTIVE_SET, *others] if native_first else [*others, ACTIVE_SET]
 
 
+def shortened(scaled: Scaled) -> Scaled:
+    """The problem on p + 1 rows, where that pays for many strengths. Otherwise the problem itself."""
+    n, p = scaled.design.shape
+    tall = n >= 2 * p and p <= 2000 and scaled.design.matrix.size >= p * p
+    return scaled.compressed() if scaled.quadratic and tall else scaled
+
+
 def answers(
     scaled: Scaled,
     strengths: Vector,
@@ -37,14 +44,11 @@ def answers(
     start: tuple[Vector, float] | None = None,
 ) -> list[Answer]:
     """An answer that passes at `tol` for each scaled lam, or positive budget, in the order given."""
-    n, p = scaled.design.shape
     attempts = [(scaled, solver) for solver in solvers]
     if ACTIVE_SET in solvers:
         attempts.insert(solvers.index(ACTIVE_SET) + 1, (scaled, INTERIOR))
-    tall = n >= 2 * p and p <= 2000 and scaled.design.matrix.size >= p * p
-    if solvers[0] == ACTIVE_SET and len(strengths) > 3 and scaled.quadratic and tall:
-        compressed = scaled.compressed()
-        attempts[:0] = [(compressed, ACTIVE_SET)] if compressed is not scaled else []
+    if solvers[0] == ACTIVE_SET and len(strengths) > 3 and (short := shortened(scaled)) is not scaled:
+        attempts.insert(0, (short, ACTIVE_SET))
     best: dict[int, Answer] = {}
     pending = np.argsort(strengths if budget else -strengths, kind="stable").tolist()
     reasons, too_large = [], False

@@ -85,6 +85,9 @@ def _limit_of_penalty(scaled: Scaled) -> float:
         if not 0 < lam * penalty < 1e-6 * size:
             break
         lam = 1e-3 * size / penalty
+    rounding = size * (
+        100 if isinstance(scaled.loss, Quantile) else 0.01
+    )  # a corner pays for it in proportion
     for _ in range(16):
         lam *= 1e-3
         point, loss, penalty = fit(lam, point)
@@ -92,7 +95,7 @@ def _limit_of_penalty(scaled: Scaled) -> float:
             _, least, above = fit(0.0, point)
             if above <= (1 + 1e-5) * penalty:
                 return above
-            if loss <= least * (1 + 100 * scaled.blur) + 1e-14 * max(least, 0.01 * size):
+            if loss <= least * (1 + 100 * scaled.blur) + 1e-14 * max(least, rounding):
                 break
     return penalty
 
