@@ -2,9 +2,8 @@
 
     python -m benchmarks.stress [count] [first seed]
 
-The six forms are judged by the tests' textbook checker. Other variants are judged against the plain CVXPY
-problem, solved by Clarabel: a feasible answer of its with a lower objective refutes ours. One problem in
-ten is also solved as plain CVXPY would by default. Any seed that is not exact is printed.
+The judge is tests/verdicts.py, whose checkers share no code with the library. One problem in ten is also
+solved as plain CVXPY would by default. Any seed that is not exact is printed.
 """
 
 import contextlib
@@ -14,17 +13,16 @@ import warnings
 from collections import Counter
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 from joblib import Parallel, delayed
 
 import lasso_cvx as lc
 from benchmarks.common import print_table
-from benchmarks.stress_cases import Case, case
-from tests import textbook
+from benchmarks.stress_cases import case
+from tests.verdicts import CONFIRMED, by_cvxpy, verdict
 
 LIMIT = 60  # seconds of processor time, after which a solve counts as hung
-OUTCOMES = ("exact", "within 1e-6", "refused", "SolveError", "hang", "other error", "false optimal")
+OUTCOMES = (*CONFIRMED, "refused", "SolveError", "hang", "other error", "false optimal", "unconfirmed")
 
 
 class Hang(BaseException):
@@ -55,49 +53,17 @@ def outcome(seed: int) -> tuple[str, str, str | None]:
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     with warnings.catch_warnings(action="ignore"):
-        ours = _by_textbook(found, fit) if kind == "six forms" else _by_clarabel(fit)
-        return kind, ours, _plain(fit) if seed % 10 == 2 else None
-
-
-def _by_textbook(found: Case, fit: lc.Solution) -> str:
-    problem = fit.problem
-    options = {name: getattr(problem, name) for name in ("fit_intercept", "standardize")}
-    options |= {name: getattr(problem, name) for name in ("sample_weight", "penalty_weights")}
-    options |= {"loss": found.traits["loss"], "q": getattr(problem.penalty, "q", 1), "pilot": fit.pilot}
-    strength = {"t": fit.t, "multiplier": fit.lam} if problem.lam is None else {"lam": fit.lam}
-    X = found.X.toarray() if hasattr(found.X, "toarray") else found.X  # which it centres more precisely
-    report = textbook.check(X, found.y, fit.coef, fit.intercept, **strength, **options)
-    if abs(report.relative_gap) <= 1e-10 and report.infeasibility <= 1e-9:
-        return "exact"
-    if abs(report.relative_gap) <= 1e-6 and report.infeasibility <= 1e-6:
-        return "within 1e-6"
-    return "false optimal" if _by_clarabel(fit) == "false optimal" else "unconfirmed"
-
-
-def _by_clarabel(fit: lc.Solution) -> str:
-    other = _solved(fit, "CLARABEL")
-    if other is not None and other.infeasibility == 0 and _excess(fit.certificate, other) > 1e-6:
-        return "false optimal"
-    return "exact" if fit.certificate.relative_gap <= 1e-10 else "within 1e-6"
+        return kind, verdict(found, fit), _plain(fit) if seed % 10 == 2 else None
 
 
 def _plain(fit: lc.Solution) -> str:
-    other = _solved(fit, None)
-    if other is None:
-        return "error, or no claim of success"
-    wrong = other.infeasibility > 1e-3 or _excess(other, fit.certificate) > 1e-3
-    return 'said "optimal", off by over 1e-3' if wrong else "within 1e-3"
-
-
-def _solved(fit: lc.Solution, solver: str | None) -> lc.Certificate | None:
-    """The objective and feasibility of CVXPY's answer, if it claims to have one."""
-    problem = fit.problem if fit.problem.s is None else fit.problem.at(t=fit.t)
-    with contextlib.suppress(Exception):
-        form = lc.to_cvxpy(problem)
-        form.problem.solve(solver)
-        if form.problem.status == cp.OPTIMAL:
-            return lc.certify(problem, form.coef.value, float(form.intercept.value), tol=np.finfo(float).max)
-    return None
+    problem, answer = by_cvxpy(fit, None)
+    if answer is not None:
+        with contextlib.suppress(lc.LassoCvxError):
+            other = lc.certify(problem, *answer, tol=np.finfo(float).max)
+            wrong = other.infeasibility > 1e-3 or _excess(other, fit.certificate) > 1e-3
+            return 'said "optimal", off by over 1e-3' if wrong else "within 1e-3"
+    return "error, or no claim of success"
 
 
 def _excess(first: lc.Certificate, second: lc.Certificate) -> float:
@@ -115,9 +81,8 @@ def main(count: int = 20_000, first: int = 0) -> None:
         plain[other] += other is not None
         if result not in ("exact", "refused"):
             print(seed, result, *case(seed).traits.values(), file=sys.stderr, flush=True)
-    header = (*OUTCOMES, "unconfirmed")
-    rows = [[kind, *(ours[kind, result] for result in header)] for kind in ("six forms", "other variants")]
-    print_table(["problems", *header], rows)
+    rows = [[kind, *(ours[kind, result] for result in OUTCOMES)] for kind in ("six forms", "other variants")]
+    print_table(["problems", *OUTCOMES], rows)
     print_table(["plain CVXPY", "problems"], [row for row in plain.most_common() if row[0]])
 
 

@@ -13,12 +13,16 @@ DESIGNS = ("plain", "plain", "correlated", "collinear", "duplicates", "dummies",
 
 
 class Case(NamedTuple):
-    """`build` makes the problem, or raises InputError. `traits` says what was mixed in."""
+    """`build` makes the problem, or raises InputError. `traits` says what was mixed in.
+
+    `formula` gives the loss, penalty and constraints again as plain numbers, for tests/fenchel.py.
+    """
 
     traits: dict[str, Any]
     X: Any
     y: np.ndarray
     options: dict[str, Any]
+    formula: dict[str, Any]
 
     def build(self) -> lc.Problem:
         problem = lc.Problem(self.X, self.y, **self.options)
@@ -71,44 +75,32 @@ def case(seed: int) -> Case:
     if rng.random() < 0.25:
         options["penalty_weights"] = rng.choice([0, 0.5, 1, 2, np.inf], p, p=[0.07, 0.3, 0.3, 0.26, 0.07])
     losses, penalties = lc.losses, lc.penalties
+    delta, tau = pick(1.0, 0.1, 1e-3) * y_unit, pick(0.5, 0.1, 0.75)
+    formula: dict[str, Any] = {"loss": loss, "delta": delta, "tau": tau}
     options["loss"] = {
         "squared": losses.Squared(),
         "logistic": losses.Logistic(),
         "poisson": losses.Poisson(),
-        "huber": losses.Huber(pick(1.0, 0.1, 1e-3) * y_unit),
-        "quantile": losses.Quantile(pick(0.5, 0.1, 0.75)),
+        "huber": losses.Huber(delta),
+        "quantile": losses.Quantile(tau),
     }[loss]
     penalty, constraint = "l1", "none"
     if form == "garotte":
         options["penalty"] = penalties.Garotte(pick("ols", "ridge", "ridge", (b + 0.1) * y_unit / x_unit))
     elif form == "bridge":
-        options["penalty"] = penalties.Bridge(pick(1, 1.0001, 1.01, 1.2, 1.5, np.pi / 2, 2, 3, 4))
+        q = pick(1, 1.0001, 1.01, 1.2, 1.5, np.pi / 2, 2, 3, 4)
+        options["penalty"] = penalties.Bridge(q)
+        formula |= {"l1": 0, "power": 1, "q": q} if q > 1 else {}
     elif form == "variant":
-        choices = {
-            "l1": penalties.L1(),
-            "net": penalties.ElasticNet(pick(0.1, 0.5, 0.95)),
-            "bridge": penalties.Bridge(1.5),
-            "group": penalties.Group(rng.integers(0, p // 3 + 1, p)),
-            "sparse group": penalties.Group(np.arange(p) // 4) + penalties.L1(),
-            "fused": penalties.Fused(),
-            "sparse fused": penalties.Fused() + 0.5 * penalties.L1(),
-            "generalised": penalties.Generalized(
-                rng.integers(-1, 2, (p + 2, p)) * (rng.random((p + 2, p)) < 0.3)
-            ),
-        }
+        choices = penalty_choices(p, rng)
         penalty, constraint = (
             pick(*choices),
             pick("none", "none", "positive", "box", "zero sum", "inequalities"),
         )
         size = y_unit / x_unit if loss != "poisson" else 1 / x_unit
-        options["penalty"] = choices[penalty]
-        options["constraints"] = {
-            "none": [],
-            "positive": [lc.constraints.Bounds(lower=0)],
-            "box": [lc.constraints.Bounds(-0.3 * size, size)],
-            "zero sum": [lc.constraints.Linear(np.ones(p), 0, 0)],
-            "inequalities": [lc.constraints.Linear(rng.normal(size=(3, p)) / size, upper=[0, 0.5, 1])],
-        }[constraint]
+        options["penalty"], plain_penalty = choices[penalty]
+        options["constraints"], plain_constraint = constraint_choices(size, rng)[constraint]
+        formula |= plain_penalty | plain_constraint
     options["split"] = form == "split"
     kind = (
         "lam"
@@ -134,7 +126,40 @@ def case(seed: int) -> Case:
         "strength": (kind, pick(*shares[kind])),
         "solver": pick(None, "ACTIVE_SET"),
     }
-    return Case(traits, sp.csr_array(X) if design == "sparse" else X, y, options)
+    return Case(traits, sp.csr_array(X) if design == "sparse" else X, y, options, formula)
+
+
+def penalty_choices(p: int, rng: np.random.Generator) -> dict[str, tuple[Any, dict[str, Any]]]:
+    """Each penalty by name, as the library's term and as plain numbers."""
+    penalties = lc.penalties
+    ratio, labels = (0.1, 0.5, 0.95)[rng.integers(3)], rng.integers(0, p // 3 + 1, p)
+    D = rng.integers(-1, 2, (p + 2, p)) * (rng.random((p + 2, p)) < 0.3)
+    fours, steps = np.arange(p) // 4, np.diff(np.eye(p), axis=0)
+    return {
+        "l1": (penalties.L1(), {}),
+        "net": (penalties.ElasticNet(ratio), {"l1": ratio, "power": (1 - ratio) / 2, "q": 2}),
+        "bridge": (penalties.Bridge(1.5), {"l1": 0, "power": 1, "q": 1.5}),
+        "group": (penalties.Group(labels), {"l1": 0, "groups": labels}),
+        "sparse group": (penalties.Group(fours) + penalties.L1(), {"groups": fours}),
+        "fused": (penalties.Fused(), {"l1": 0, "D": steps}),
+        "sparse fused": (penalties.Fused() + 0.5 * penalties.L1(), {"l1": 0.5, "D": steps}),
+        "generalised": (penalties.Generalized(D), {"l1": 0, "D": D}),
+    }
+
+
+def constraint_choices(
+    size: np.ndarray, rng: np.random.Generator
+) -> dict[str, tuple[list[Any], dict[str, Any]]]:
+    """The same for constraints on coefficients of about this size."""
+    Bounds, Linear = lc.constraints.Bounds, lc.constraints.Linear
+    ones, A, tops = np.ones(len(size)), rng.normal(size=(3, len(size))) / size, [0, 0.5, 1]
+    return {
+        "none": ([], {}),
+        "positive": ([Bounds(lower=0)], {"bounds": (0, np.inf)}),
+        "box": ([Bounds(-0.3 * size, size)], {"bounds": (-0.3 * size, size)}),
+        "zero sum": ([Linear(ones, 0, 0)], {"linear": (ones, 0, 0)}),
+        "inequalities": ([Linear(A, upper=tops)], {"linear": (A, -np.inf, tops)}),
+    }
 
 
 def _design(kind: str, n: int, p: int, rng: np.random.Generator) -> np.ndarray:

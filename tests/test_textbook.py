@@ -10,6 +10,7 @@ from scipy.optimize import brentq
 
 from tests import textbook
 
+CHECKERS = ("textbook", "fenchel", "fenchel_search", "fenchel_terms", "last_digit")
 RNG = np.random.default_rng(0)
 X = np.linalg.qr(np.column_stack([np.ones(30), RNG.normal(size=(30, 4))]))[0][:, 1:] * np.sqrt(30)
 Y = 5 + X @ [3, -2, 0.3, 0] + RNG.normal(size=30)
@@ -57,8 +58,11 @@ def test_infeasible_answers_are_caught():
     )
 
 
-def test_the_checker_imports_only_numpy_and_scipy():
-    nodes = list(ast.walk(ast.parse(Path(textbook.__file__).read_text())))
-    modules = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-    modules |= {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
-    assert {name.split(".")[0] for name in modules} <= {"numpy", "scipy", "typing"}
+@pytest.mark.parametrize("checker", CHECKERS)
+def test_the_checkers_import_only_numpy_scipy_and_each_other(checker):
+    nodes = list(ast.walk(ast.parse(Path(textbook.__file__).with_name(f"{checker}.py").read_text())))
+    names = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+    for node in (node for node in nodes if isinstance(node, ast.ImportFrom)):
+        names |= {f"{node.module}.{alias.name}" for alias in node.names}
+    roots = {name.removeprefix("tests.").split(".")[0] for name in names}
+    assert roots <= {"numpy", "scipy", "typing", "copy", *CHECKERS}
