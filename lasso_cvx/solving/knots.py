@@ -35,7 +35,9 @@ def knots(scaled: Scaled, solver: str | None, tol: float) -> list[Answer]:
     short, solvers = shortened(scaled), route(scaled, False, solver, True)
     points = _follow(short)
     halfway = points.take(slice(1, None)).between(points.take(slice(None, -1)), 0.5)
-    if points.lam[-1] != 0 or not all(answer.error <= tol for answer in _judged(short, halfway)):
+    if points.lam[-1] != 0 or not all(
+        _passes(scaled, middle, solvers, tol) for middle in _judged(short, halfway)
+    ):
         raise SolveError(
             "the path between two knots could not be certified. Pass a count or values for lams."
         )
@@ -45,6 +47,15 @@ def knots(scaled: Scaled, solver: str | None, tol: float) -> list[Answer]:
         answer if answer.error <= 1e-11 else answers(scaled, np.array([lam]), False, solvers, tol, (x, x0))[0]
         for answer, x, x0, lam in zip(_judged(short, points), points.x, points.x0, points.lam)
     ]
+
+
+def _passes(scaled: Scaled, answer: Answer, solvers: list[str], tol: float) -> bool:
+    """Whether a point is optimal by its own dual point, or else by that of a solve at its lam."""
+    if answer.error <= tol:
+        return True
+    point, evidence, row = answer.point(), answer.evidence, answer.row
+    best = answers(scaled, point.lam, False, solvers, tol, (point.x[0], point.x0[0]))[0]
+    return bool(evidence.objective[row] - best.evidence.bound[best.row] <= tol * evidence.size[row])
 
 
 def _judged(scaled: Scaled, points: Points) -> Iterator[Answer]:
@@ -110,7 +121,7 @@ def _fall(
     x: Vector, pull: Vector, lam: float, kink: Vector, can_rise: Mask, can_fall: Mask, cone: Vector,
     direction: Vector, turn: Vector,
 ) -> float:  # fmt: skip
-    """Go to the next knot. As lam falls by the returned h, x gains h * direction and the pull loses h * turn."""
+    """Go to the next knot: lam falls by the returned h, x gains h * direction, the pull loses h * turn."""
     h, leaves = lam, np.empty(len(x))
     for j in range(len(x)):
         stops = x[j] * direction[j] < 0 and (kink[j] > 0 or not (can_rise[j] and can_fall[j]))
