@@ -125,13 +125,14 @@ def _fall(
     h, leaves = lam, np.empty(len(x))
     for j in range(len(x)):
         stops = x[j] * direction[j] < 0 and (kink[j] > 0 or not (can_rise[j] and can_fall[j]))
-        leaves[j], enters = -x[j] / direction[j] if stops else np.inf, np.inf
-        if can_rise[j] and cone[2, j] == 0 and kink[j] > turn[j]:
-            enters = (lam * kink[j] - pull[j]) / (kink[j] - turn[j])
-        if can_fall[j] and cone[1, j] == 0 and kink[j] > -turn[j]:
-            enters = min(enters, (lam * kink[j] + pull[j]) / (kink[j] + turn[j]))
-        # At a perfect fit, all columns would tie.
-        h = min(h, leaves[j], enters if (lam - enters) * kink[j] >= 1e-11 else np.inf)
+        leaves[j] = -x[j] / direction[j] if stops else np.inf
+        h, last = min(h, leaves[j]), pull[j] - lam * turn[j]
+        # A column enters if it would be pulled at lam = 0. At a perfect fit all would tie, by rounding.
+        if (last > 1e-11 and can_rise[j] and cone[2, j] == 0) or (
+            last < -1e-11 and can_fall[j] and cone[1, j] == 0
+        ):
+            sign = np.sign(last)
+            h = min(h, (lam * kink[j] - sign * pull[j]) / (kink[j] - sign * turn[j]))
     h = lam if h > lam * (1 - _TIE) else h
     for j in range(len(x)):
         x[j] = 0.0 if leaves[j] <= h + _TIE * lam else x[j] + h * direction[j]

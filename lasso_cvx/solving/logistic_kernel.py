@@ -80,7 +80,7 @@ def _follow(
                 x[j] = guess if guess * x[j] > 0 else 0.0
         for j in range(k):
             terms[SHIFT, j], x[j] = lams[m] * ridge[j], min(max(x[j], terms[LOWER, j]), terms[UPPER, j])
-        dual = us[m]
+        dual, moved = us[m], np.inf
         for i in range(n):
             eta[i] = x0
         for j in range(k):
@@ -91,7 +91,7 @@ def _follow(
                 u = _derivative(None, eta[i], y[i])
                 miss, size = miss + (w[i] * (u - dual[i]) ** 2 if step else np.inf), size + w[i] * u * u
                 slopes[i] = w[i] * u
-            if miss <= 1e-24 * size:
+            if miss <= 1e-24 * size and moved < 1:
                 converged[m] = True
                 break
             for i in range(n):
@@ -113,7 +113,11 @@ def _follow(
                 dual[i] = move
             for j in range(k):
                 add(dual, Z[j], x[j] - old[j])
+            moved = 0.0
             for i in range(n):
+                moved = max(moved, abs(dual[i]))
                 eta[i], dual[i] = eta[i] + dual[i], (slopes[i] + weights[i] * dual[i]) / w[i]
+            if not moved < 50:  # so far out the loss is linear, and any model of it would seem right
+                break
         if not converged[m]:
             return

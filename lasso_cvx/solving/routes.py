@@ -68,6 +68,8 @@ def answers(
             found = [new if new.error < best[k].error else best[k] for k, new in zip(pending, found)]
         best.update(zip(pending, found))
         enough = 1e-11 if data.gram_error else min(tol, GOOD_ENOUGH)
+        if solver == INTERIOR:  # what remains is rounding, which no other solver would lessen
+            enough = min(tol, 100 * GOOD_ENOUGH)
         pending = [k for k, answer in zip(pending, found) if answer.error > enough]
     worst = max((best[k].error for k in pending), default=0.0) if best else np.inf
     if worst > tol or not best:
