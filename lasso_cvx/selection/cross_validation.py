@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import cvxpy as cp
 import numpy as np
 
 from lasso_cvx.errors import InputError, LassoCvxError
@@ -14,6 +13,7 @@ from lasso_cvx.model.losses import Logistic, Poisson, Squared
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.selection.folds import Fold, Folds
 from lasso_cvx.selection.scores import Scores
+from lasso_cvx.solving.custom.mean_loss import MeanLoss
 from lasso_cvx.solving.parallel import run_jobs
 from lasso_cvx.solving.path import Path, path_on
 from lasso_cvx.solving.strengths import prepare
@@ -76,7 +76,7 @@ def _fold_scores(
 def _losses(problem: Problem, eta: Vector, y: Vector, weights: Vector | None) -> Vector:
     loss, w = problem.loss, np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
     if not loss.numeric:
-        return np.array([loss.average(cp.Constant(row), y, w).value for row in eta], dtype=float)
+        return np.array(list(map(MeanLoss(loss, y, w), eta)))
     blocks = np.array_split(eta, min(1 + eta.size // CHUNK, len(eta)))
     deviance = 2 if isinstance(loss, Squared | Logistic | Poisson) else 1
     return deviance * np.concatenate([loss.value(block, y) @ w for block in blocks])

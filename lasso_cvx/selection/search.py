@@ -8,8 +8,10 @@ import numpy as np
 from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.terms import Terms
 from lasso_cvx.selection.criteria import mean_losses
 from lasso_cvx.selection.scores import Scores
+from lasso_cvx.solving.custom.symbolic import Symbolic
 from lasso_cvx.solving.path import Path, path_on
 
 MAX_DECADES = 18
@@ -60,15 +62,22 @@ def _leaves_signal(scaled: Scaled, path: Path) -> bool:
 
     A column in small units is penalised so heavily that the scores lie flat for decades before it enters.
     """
-    if not scaled.numeric:
-        return False
     terms, (x, x0) = scaled.terms, scaled.from_user(path.coefs[-1], path.intercepts[-1])
-    slope = scaled.loss.derivative(scaled.design.times(x) + x0, scaled.y)
-    pull = np.abs(scaled.design.transposed(scaled.w * slope))
-    if terms.box is not None or terms.rows is not None:  # what constraints hold back, no lam will release
-        steep = np.maximum(terms.kink, np.abs(terms.gradient(x)))
-        if terms.rows is not None and terms.couples:
-            steep = steep + terms.rows.magnitude.T @ np.where(terms.rows.hard, 0, terms.rows.cost)
+    eta, symbolic = scaled.design.times(x) + x0, None if scaled.numeric else Symbolic(scaled)
+    slope = symbolic.loss_at.derivative(eta) if symbolic else scaled.loss.derivative(eta, scaled.y)
+    pull, spread = np.abs(scaled.design.transposed(scaled.w * slope)), np.sqrt(scaled.w @ slope**2)
+    if symbolic and spread * symbolic.units.scale <= 1e-6 * symbolic.units.spread:
+        return False  # the residuals are within a solver's precision
+    if symbolic or terms.box is not None or terms.rows is not None:
+        # What constraints hold back, no lam will release.
+        steep = symbolic.steepness(x) if symbolic else _steepness(terms, x)
         pull = np.minimum(pull, path.lams[-1] / scaled.unit * steep)
-    spread = np.sqrt(scaled.w @ slope**2 * (scaled.w @ scaled.w))
-    return bool(pull.max() > spread * min(np.sqrt(2 * np.log(2 * len(x))), 0.8 / np.linalg.norm(scaled.w)))
+    return bool(pull.max() > spread * min(np.sqrt(2 * np.log(2 * len(x)) * (scaled.w @ scaled.w)), 0.8))
+
+
+def _steepness(terms: Terms, x: Vector) -> Vector:
+    """For each column, at least the size of the penalty's slope."""
+    steep = np.maximum(terms.kink, np.abs(terms.gradient(x)))
+    if terms.rows is not None and terms.couples:
+        steep = steep + terms.rows.magnitude.T @ np.where(terms.rows.hard, 0, terms.rows.cost)
+    return steep

@@ -20,6 +20,16 @@ from lasso_cvx.errors import InputError
 ACTIVE_SET = "ACTIVE_SET"
 COMPILING = threading.RLock()  # CVXPY numbers its variables in a global; 1.8 marks its DPP scope in one too
 
+
+@cache
+def _ecos_flag() -> Callable[[], int]:
+    """ECOS's own record of Ctrl-C, which Windows does not export.
+
+    Its status is no guide: stopped in its first or last iterations, it reports "close to" some outcome.
+    """
+    return getattr(ctypes.CDLL(sys.modules["_ecos"].__file__), "check_ctrlc", lambda: 0)
+
+
 # These solvers catch Ctrl-C themselves, and report it as a status.
 _INTERRUPTED = {
     "OSQP": lambda raw: raw.info.status == "interrupted",
@@ -103,15 +113,6 @@ def run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Outcome:
     except BaseException:  # each solver has its own for numerical trouble, and Clarabel's is no Exception
         return Outcome(False, data, None)
     return Outcome(solved, data, raw, float(inverse[-1][cp.settings.OFFSET]))
-
-
-@cache
-def _ecos_flag() -> Callable[[], int]:
-    """ECOS's own record of Ctrl-C, which Windows does not export.
-
-    Its status is no guide: stopped in its first or last iterations, it reports "close to" some outcome.
-    """
-    return getattr(ctypes.CDLL(sys.modules["_ecos"].__file__), "check_ctrlc", lambda: 0)
 
 
 @contextmanager

@@ -59,9 +59,12 @@ class Scenario(Summary):
 
 def _root(covariance: Vector, p: int) -> Vector:
     """The symmetric square root, which does not depend on the signs that LAPACK gives eigenvectors."""
-    if covariance.shape == (p, p) and np.isfinite(covariance).all() and np.allclose(covariance, covariance.T):
+    if covariance.shape == (p, p) and np.isfinite(covariance).all():
         values, vectors = np.linalg.eigh(covariance)
-        if values[0] >= -1e-10 * values[-1]:
+        if (
+            np.allclose(covariance, covariance.T, atol=1e-10 * values[-1])
+            and values[0] >= -1e-10 * values[-1]
+        ):
             return (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
     raise InputError(f"covariance is not one. Pass a symmetric, positive semidefinite {p} × {p} matrix.")
 

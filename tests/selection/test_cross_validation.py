@@ -146,6 +146,25 @@ def test_data_as_users_hold_it_scores_the_same(hold):
     assert_allclose(lc.select(lc.lasso(hold(X), y)).scores, lc.select(lc.lasso(X, y)).scores)
 
 
+def test_a_prediction_outside_a_users_loss_scores_inf_and_not_what_its_formula_gives():
+    x = np.append(np.linspace(1, 2, 10), -5)
+    problem = lc.Problem(x[:, None], np.abs(x), loss=lambda eta, y: eta + cp.multiply(y, cp.inv_pos(eta)))
+    choice = lc.select(problem, cv=[(np.arange(10), [10])], lams=[10, 1e-4])
+    assert choice.index == 0 and choice.scores[1] == np.inf
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [{"penalty": lambda b: cp.norm1(b)}, {"loss": lambda eta, y: cp.square(y - eta) / 2}],
+    ids=["penalty", "loss"],
+)
+def test_the_grid_of_a_users_terms_reaches_a_column_in_small_units(terms):
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(60, 4))
+    X, y = Z * [1e-5, 1, 1, 1], Z[:, :2] @ [3, 2] + rng.normal(size=60) / 2
+    assert lc.select(lc.Problem(X, y, **terms), cv=2, lams=8).solution.coef[0] == pytest.approx(3e5, rel=0.1)
+
+
 def test_the_table_marks_the_choice():
     choice = lc.select(lc.lasso(*data()), lams="knots")
     table = choice.to_frame()

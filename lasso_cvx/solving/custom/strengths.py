@@ -20,11 +20,16 @@ def full_penalty(scaled: Scaled) -> float:
     search = Search(symbolic, False)
     free = search.best(0.0, None, 1e-6).fit
     # As lam falls to zero the fit tends to the unpenalised one with the least penalty, in the end linearly.
-    lam = symbolic.units.spread / max(symbolic.typical_penalty, np.nan_to_num(free.penalty, posinf=0))
-    near, nearer = (search.best(share * lam, None, 1e-6).fit.penalty for share in (2e-5, 1e-5))
-    settled = free.penalty - nearer <= 3 * (nearer - near) + 1e-6 * abs(nearer)
-    unique = scaled.design.shape[0] > scaled.design.shape[1] and nearer - near > 0.01 * abs(nearer)
-    return free.penalty if settled or unique else 2 * nearer - near
+    spread = symbolic.units.spread
+    lam = 1e-5 * spread / symbolic.typical_penalty
+    for _ in range(12):
+        nearer = search.best(lam, None, 1e-6).fit
+        if nearer.loss - free.loss <= 1e-10 * spread:
+            step = nearer.penalty - search.best(2 * lam, None, 1e-6).fit.penalty
+            settled = free.penalty - nearer.penalty <= 3 * step + 1e-6 * abs(nearer.penalty)
+            return free.penalty if settled else nearer.penalty + step
+        lam = min(lam / 10, 1e-5 * spread / max(nearer.penalty, symbolic.typical_penalty))
+    return free.penalty
 
 
 def vanishing_lam(scaled: Scaled) -> float:
@@ -34,8 +39,8 @@ def vanishing_lam(scaled: Scaled) -> float:
 
 def limiting_lam(symbolic: Symbolic) -> float:
     """The limit of the budget's multiplier as the budget falls to zero."""
-    search, last = Search(symbolic, True), np.nan
-    for share in (1e-3, 1e-4, 1e-5, 1e-6):
+    search, last, rate = Search(symbolic, True), np.nan, np.nan
+    for share in 10.0 ** -np.arange(3, 15):
         try:
             lam = search.best(share * symbolic.typical_penalty, None, 1e-6).proposal.lam
         except LassoCvxError:
@@ -44,5 +49,7 @@ def limiting_lam(symbolic: Symbolic) -> float:
             return 0.0
         if abs(lam - last) <= 2e-3 * lam:
             return (lam + abs(lam - last) / 9) * (1 + 1e-4)
-        last = lam
+        if abs(lam / last - rate) <= 1e-5:  # it grows as a power, so the penalty has no corner
+            break
+        last, rate = lam, lam / last
     return np.inf

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import cvxpy as cp
 import numpy as np
 import scipy
-from cvxpy.constraints import Inequality
 
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.terms import Terms
 from lasso_cvx.solving import backends
-from lasso_cvx.solving.custom.trees import growth, number_at, ties, typical, value_at, violation
+from lasso_cvx.solving.custom.mean_loss import MeanLoss
+from lasso_cvx.solving.custom.trees import growth, number_at, ties, typical, violation
 
 FLOOR = 1e-6  # of the loss's spread: the least that a gap is relative to
 MAX_TIED = 2000  # columns, for the dense factor that finds how far tied ones can go
@@ -46,32 +46,30 @@ class Symbolic:
 
     def __init__(self, scaled: Scaled) -> None:
         self.scaled, terms, (n, p) = scaled, scaled.terms, scaled.design.shape
+        self.loss_at = MeanLoss(scaled.loss, scaled.y, scaled.w)
         with backends.COMPILING:
-            self.x, self.eta = cp.Variable(p), cp.Variable(n)
-            self.loss = scaled.loss.average(self.eta, scaled.y, scaled.w)
+            self.x, self.eta, self.loss = cp.Variable(p), self.loss_at.eta, self.loss_at.expression
             self.functions = Terms(0 * terms.kink, functions=terms.functions).expression(self.x)
             made = Terms(0 * terms.kink, restrictions=terms.restrictions).constraints(self.x)
-            # An atom's formula may give a number outside its domain, as 1 / b does for inv_pos.
             sides = [self.functions, self.loss, *(arg for constraint in made for arg in constraint.args)]
             domains = [limit for side in sides for limit in side.domain if limit.variables()]
             self._limits = made + domains
-            self._edges = [limit.expr for limit in self.loss.domain if isinstance(limit, Inequality)]
         self.units = self._units()
         rng = np.random.default_rng(0)
         self._noise = [
             (rng.normal(size=p), self.units.shift + self.units.scale * rng.normal(size=n)) for _ in range(3)
         ]
 
-    def loss_at(self, eta: Vector) -> float:
-        if self.scaled.loss.numeric:
-            with np.errstate(over="ignore", invalid="ignore"):
-                return float(self.scaled.w @ self.scaled.loss.value(eta, self.scaled.y))
-        point = {self.eta.id: eta}
-        outside = any(np.max(value_at(edge, point)) > 1e-9 * np.abs(eta).max() for edge in self._edges)
-        return np.inf if outside else number_at(self.loss, point)
-
     def penalty_at(self, x: Vector) -> float:
         return float(self.scaled.terms.value(x)) + number_at(self.functions, {self.x.id: x})
+
+    def steepness(self, x: Vector) -> Vector:
+        """For each column, at least the size of the penalty's slope: its steeper chord within the domain."""
+        here, moved, chords = self.penalty_at(x), x.copy(), np.empty((len(x), 2))
+        for j, side in np.ndindex(chords.shape):
+            moved[j] += (2 * side - 1) * self.units.scale
+            chords[j, side], moved[j] = abs(self.penalty_at(moved) - here) / self.units.scale, x[j]
+        return chords.max(1, initial=0, where=np.isfinite(chords))
 
     def fit(self, x: Vector, x0: float, strength: float, budget: bool) -> Fit:
         eta = self.scaled.design.times(x) + x0

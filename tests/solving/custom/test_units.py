@@ -47,3 +47,16 @@ def test_a_constraint_is_missed_by_the_coefficients_measure_and_not_the_columns(
     own, _ = pair("zero sum", seed)
     free = lc.solve(own.replace(constraints=()), "ACTIVE_SET").coef
     assert abs(free.sum()) < 1e-4 and lc.certify(own, free).infeasibility > 1e-4
+
+
+@pytest.mark.parametrize("name", ["l1", "ridge"])
+def test_s_is_a_share_of_the_least_unpenalised_fit(name):
+    own, truth = pair(name, 0)
+    assert lc.solve(own.at(s=0.5)).t == pytest.approx(lc.solve(truth.problem.at(s=0.5)).t, rel=1e-3)
+
+
+def test_lam_max_is_found_under_a_ridge_that_is_far_larger():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30, 5)), 1e4 * rng.normal(size=30)
+    own = lc.Problem(X, y, penalty=lambda b: cp.norm1(b) + cp.sum_squares(b))
+    assert lc.lam_max(own) == pytest.approx(lc.lam_max(lc.lasso(X, y)), rel=1e-3)
