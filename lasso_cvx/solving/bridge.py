@@ -16,8 +16,9 @@ from lasso_cvx.solving.steps import Curvature
 
 def is_plain_bridge(newton: Newton) -> bool:
     terms, curve = newton.terms, newton.terms.curve
-    alone = terms.smooth and terms.ridge is None and terms.box is None and terms.rows is None
-    return alone and newton.scaled.quadratic and isinstance(curve, Power) and curve.q < 2 and curve.a.all()
+    if not (newton.scaled.quadratic and isinstance(curve, Power) and 1.005 < curve.q < 2 and curve.a.all()):
+        return False
+    return terms.ridge is None and terms.box is None and terms.rows is None and not terms.kink.any()
 
 
 def bridge(newton: Newton, start: Points, lams: Vector) -> tuple[Points, Mask]:
