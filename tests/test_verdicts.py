@@ -6,7 +6,7 @@ import pytest
 
 import lasso_cvx as lc
 from benchmarks.stress_cases import case
-from tests.verdicts import CONFIRMED, verdict
+from tests.verdicts import verdict
 
 
 def solved(seed):
@@ -20,8 +20,8 @@ def test_duplicates_that_differ_by_rounding_are_optimal_to_the_last_digit(seed):
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2, 3, 4, 5, 14, 20])
-def test_answers_are_confirmed_and_spoilt_ones_are_not(seed):
+def test_answers_are_confirmed_and_spoilt_ones_are_refuted(seed):
     found, fit = solved(seed)
     assert verdict(found, fit) == "exact"
     spoilt = replace(fit, coef=1e-3 - fit.coef)
-    assert verdict(found, spoilt) not in CONFIRMED
+    assert verdict(found, spoilt) == "false optimal"

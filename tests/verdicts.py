@@ -28,11 +28,11 @@ def verdict(case, fit):
     if case.traits["form"] == "variant":
         model = fenchel.Model(case.X, case.y, **formula)
         report = model.check(*answer, **strength)
-        # The hint costs a second solve, and will hardly prove more than it did for the library.
+        # The hint costs a second solve, so it is fetched only to reach the grade that the library claims.
         claimed = fit.certificate.relative_gap
         if not report.error <= (1e-10 if claimed <= 1e-10 else 1e-6):
             hint = _hint(case, fit)
-            report = min(report, model.check(*answer, **strength, hint=hint), key=lambda one: one.error)
+            report = min(report, model.check(*answer, **strength, hint=hint), key=lambda one: one.gap)
         gap = report.gap / report.size
     else:
         X = case.X.toarray() if sp.issparse(case.X) else case.X  # which it centres more precisely
