@@ -108,9 +108,10 @@ def run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Outcome:
         if solved := solution.status in cp.settings.SOLUTION_PRESENT:
             with np.errstate(all="ignore"):  # this evaluates the objective, perhaps outside its domain
                 problem.unpack(solution)
-    except (KeyboardInterrupt, SystemExit, MemoryError):
-        raise
-    except BaseException:  # each solver has its own for numerical trouble, and Clarabel's is no Exception
+    except BaseException as error:
+        # Each solver has exceptions of its own for numerical trouble. A panic in Clarabel is no Exception.
+        if not (isinstance(error, Exception) or type(error).__name__ == "PanicException"):
+            raise
         return Outcome(False, data, None)
     return Outcome(solved, data, raw, float(inverse[-1][cp.settings.OFFSET]))
 

@@ -1,3 +1,4 @@
+import clarabel
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -37,3 +38,12 @@ def test_the_bound_is_tight_at_the_end_and_valid_on_the_way(monkeypatch, solver,
     assert bounds.run(problem(), solver, {}).bound == pytest.approx(optimum, abs=1e-6)
     monkeypatch.setitem(bounds._TIGHT, solver, ROUGH[solver])
     assert optimum - 20 * bounds.MARGIN < bounds.run(problem(), solver, {}).bound <= optimum + 1e-7
+
+
+def test_a_panic_in_clarabel_is_a_failure_like_any_other(monkeypatch):
+    """Its Rust code asserts that a power cone's exponents sum to 1."""
+    power = clarabel.GenPowerConeT
+    monkeypatch.setattr(clarabel, "GenPowerConeT", lambda exponents, size: power([0.3, 0.3, 0.3], size))
+    x = cp.Variable(3)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x) - cp.geo_mean(x, approx=False)))
+    assert bounds.run(problem, "CLARABEL", {}).failure == "failed"
