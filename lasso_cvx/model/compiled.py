@@ -1,9 +1,13 @@
 """The one way in which loops are compiled."""
 
+import inspect
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
+from numba.extending import is_jitted
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -13,6 +17,14 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     stale only with the function's own file, so a compiled function must call none from another.
     """
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    # Numba renews a cached function when its own file changes, so the files of those it calls go in its name.
+    used = (function.__globals__.get(name) for name in function.__code__.co_names)
+    if files := {inspect.getfile(other.py_func) for other in used if is_jitted(other)} - {
+        inspect.getfile(function)
+    }:
+        function.__qualname__ += (
+            f"_{zlib.crc32(b''.join(Path(file).read_bytes() for file in sorted(files))):x}"
+        )
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written

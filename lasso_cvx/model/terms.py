@@ -63,10 +63,18 @@ class Rows:
         moving = ((up >= 0) & (up < limit)) | ((down <= 0) & (down > -limit))
         return np.minimum(np.maximum(up, 0), limit) + np.maximum(np.minimum(down, 0), -limit), moving
 
+    def expression(self, x: cp.Expression, chosen: Mask, values: Any) -> cp.Expression:
+        """Some rows in CVXPY, taken from `values` if that stands for all of them."""
+        return self.matrix[chosen] @ x if values is None else values[np.flatnonzero(chosen)]
+
+    def lengths(self, factor: Any = 1.0) -> Vector:
+        """The length of each row once its columns are multiplied by `factor`; 1 for a row of zeros."""
+        length = np.sqrt(self.matrix.power(2) @ np.broadcast_to(factor**2, self.matrix.shape[1]))
+        return np.where(length > 0, length, 1)
+
     def normalised(self) -> Rows:
         """The same term with rows of unit length."""
-        length = np.sqrt(self.matrix.power(2).sum(axis=1))
-        length[length == 0] = 1
+        length = self.lengths()
         matrix = sp.csr_array(sp.diags_array(1 / length) @ self.matrix)
         return Rows(matrix, self.lower / length, self.upper / length, self.cost * length)
 
@@ -190,6 +198,26 @@ class Terms:
             worst = np.maximum(worst, self.rows.outside(x)[..., self.rows.hard].max(-1, initial=0))
         return worst
 
+    def breach(self, x: Vector, lam: Vector) -> Vector:
+        """The constrained rows' worst miss, relative to the moves that lam * penalty prices at about 1.
+
+        By `violation` alone, a column in tiny units would excuse any miss, however dear or pinned it is.
+        """
+        worst = np.zeros(len(x))
+        if self.rows is not None and self.rows.hard.any():
+            for k, misses in enumerate(self.rows.outside(x) * self.rows.hard):
+                if misses.any():
+                    reach = np.minimum(self.stretch(lam[k]), 1e9 * np.abs(x[k]))
+                    worst[k] = (misses / np.maximum(self.rows.magnitude @ reach, misses + 1e-300)).max()
+        return worst
+
+    def stretch(self, lam: float) -> Vector:
+        """How far each column can move alone, up to 1, before lam * penalty, rows too, reaches about 1."""
+        steep = self.steepness(lam)
+        if self.rows is not None:
+            steep = steep + self.rows.magnitude.T @ (lam * np.where(self.rows.hard, 0, self.rows.cost))
+        return 1 / np.maximum(steep, 1)
+
     def steepness(self, lam: float) -> Vector:
         """For each column alone, one over the size at which lam * penalty reaches about 1."""
         steep = lam * self.kink
@@ -197,8 +225,10 @@ class Terms:
             steep = np.maximum(steep, np.sqrt(lam * self.ridge))
         return steep if self.curve is None else np.maximum(steep, self.curve.steepness(lam))
 
-    def expression(self, x: cp.Expression, size: Any = None, exact: bool = True) -> cp.Expression:
-        """The penalty in CVXPY. `size` stands for |x| where a formulation has its own way to write that."""
+    def expression(
+        self, x: cp.Expression, size: Any = None, exact: bool = True, values: Any = None
+    ) -> cp.Expression:
+        """The penalty in CVXPY. A formulation may have its own `size` for |x|, and `values` for the rows."""
         parts = [function(x) for function in self.functions]
         if self.kink.any():
             size = cp.abs(x) if size is None else size
@@ -209,15 +239,17 @@ class Terms:
             parts.append(self.curve.expression(x, exact))
         if self.rows is not None and self.couples:
             soft = ~self.rows.hard
-            parts.append(self.rows.cost[soft] @ cp.abs(self.rows.matrix[soft] @ x))
+            parts.append(self.rows.cost[soft] @ cp.abs(self.rows.expression(x, soft, values)))
         return sum(parts[1:], parts[0]) if parts else cp.Constant(0.0)
 
-    def constraints(self, x: cp.Expression) -> list[cp.Constraint]:
+    def constraints(self, x: cp.Expression, values: Any = None) -> list[cp.Constraint]:
         """The constraints in CVXPY."""
         found = [] if self.box is None else _between(x, *self.box)
         if self.rows is not None and self.rows.hard.any():
             hard = self.rows.hard
-            found += _between(self.rows.matrix[hard] @ x, self.rows.lower[hard], self.rows.upper[hard])
+            found += _between(
+                self.rows.expression(x, hard, values), self.rows.lower[hard], self.rows.upper[hard]
+            )
         for restriction in self.restrictions:
             made = restriction(x)
             found += list(made) if isinstance(made, list | tuple) else [made]

@@ -132,10 +132,12 @@ def box_multipliers(terms: Terms, x: Vector, pull: Vector, lam: Vector, noise: A
     return np.where((distance <= 0) | ((size > noise) & (distance <= 1e-13 / (size + 1e-300))), push, 0)
 
 
-def lower_bound(scaled: Scaled, terms: Terms, points: Points, dual: Dual, budgets: Vector | None) -> Vector:
+def lower_bound(
+    scaled: Scaled, terms: Terms, columns: Indices | slice, points: Points, dual: Dual, budgets: Vector | None
+) -> Vector:
     """What no feasible objective can be below.
 
-    `terms`, the points and the pull may cover only some columns, if no other has a `pressure` above its
+    `terms`, the points and the pull may cover only some `columns`, if no other has a `pressure` above its
     noise: such a column adds nothing to h*.
     """
     x, lam, pull = points.x, points.lam, dual.pull
@@ -147,11 +149,16 @@ def lower_bound(scaled: Scaled, terms: Terms, points: Points, dual: Dual, budget
     if terms.rows is not None and dual.nu is not None:
         paid.append(_support(dual.nu, terms.rows.lower, terms.rows.upper))
     noise = dual.noise
-    if scaled.blur > ROUNDING:  # allowed, and paid for, only as far as it is needed
-        blur = scaled.blur * np.sqrt((dual.u * dual.u) @ scaled.w)[:, None]
-        plain: Any = terms.ridge is None and terms.curve is None  # or too faint to take up the blur
-        plain = plain or lam[:, None] * np.abs(terms.gradient(x)) <= 1e4 * blur
-        noise = noise + plain * np.clip(np.abs(pull) - lam[:, None] * terms.kink, 0, blur)
+    if scaled.blur > ROUNDING or terms.rows is not None:
+        excess = np.maximum(
+            np.abs(pull) - lam[:, None] * np.maximum(terms.kink, np.abs(terms.gradient(x))), 0
+        )
+        if scaled.blur > ROUNDING:  # allowed, and paid for, only as far as it is needed
+            noise = noise + np.minimum(excess, scaled.blur * np.sqrt((dual.u * dual.u) @ scaled.w)[:, None])
+        # A column of zeros may be far out, but it needs no allowance for the data's last digit.
+        noise = np.where(
+            scaled.columns.dead[columns], np.minimum(noise, excess + ROUNDING * np.abs(pull)), noise
+        )
     shrink, conjugate = _conjugate(terms, x, pull, lam, noise)
 
     # Shrinking the dual point towards zero multiplies each of these conjugates by `shrink` at most.
@@ -161,8 +168,12 @@ def lower_bound(scaled: Scaled, terms: Terms, points: Points, dual: Dual, budget
         bound, sizes = bound - shrink * part.sum(1), sizes + np.abs(part).sum(1)
     if budgets is not None:
         bound, sizes = bound - lam * budgets, sizes + lam * budgets
-    size = np.abs(x)
-    rounding = 2 * EPS * sizes + (noise * size).sum(1)
+    rounding = 2 * EPS * sizes + (noise * np.abs(x)).sum(1)
+    response = scaled.response
+    if scaled.blur >= 1e-9 or abs(response.shift) > 1e6 * response.scale:
+        # So far from zero, rounding the intercept to a float costs something too.
+        reach = np.abs(x) @ np.abs(scaled.columns.centre / scaled.columns.scale)[columns]
+        rounding += (0.25 * EPS * (reach + abs(response.shift) / response.scale)) ** 2
     if scaled.gram_error:
         rounding += scaled.gram_error * (1 + (x * x).sum(1))
     return np.fmax(bound - rounding, scaled.least_objective)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector
+from lasso_cvx.model.arrays import Indices, Mask, Vector
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.terms import Terms
@@ -109,6 +109,10 @@ def weigh(
     if budgets is None:
         objective = objective + lam * penalty
     size = scaled.size(objective)
+    if terms.rows is not None:  # an outside answer that gains by a breach also falls below the proved bound
+        price = lam / (size if bound is None else scaled.size(scaled.null_objective))
+        price = price if budgets is None else np.maximum(price, 1 / budgets)
+        infeasibility = np.maximum(infeasibility, terms.breach(points.x, price))
     if budgets is not None:
         infeasibility = np.maximum(infeasibility, (penalty - budgets) / np.maximum(budgets, 1e-300))
         slackness = np.maximum(
@@ -121,14 +125,7 @@ def weigh(
     if scaled.intercept or points.u is not None:
         worst += kkt.slope_mismatch(scaled, eta, dual.u)
     coef, intercept = scaled.to_user(points.x, points.x0, columns)
-    if bound is None:
-        bound = lower_bound(scaled, terms, points, dual, budgets)
-        if scaled.blur >= 1e-9 or abs(scaled.response.shift) > 1e6 * scaled.response.scale:
-            # So far from zero, rounding the intercept to a float costs something too.
-            reach = np.abs(coef) @ np.abs(scaled.columns.centre[columns]) + abs(scaled.response.shift)
-            bound = np.maximum(
-                bound - (0.25 * EPS * reach / scaled.response.scale) ** 2, scaled.least_objective
-            )
+    bound = lower_bound(scaled, terms, columns, points, dual, budgets) if bound is None else bound
     return Evidence(
         columns=columns,
         coef=coef,

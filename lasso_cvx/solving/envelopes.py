@@ -93,7 +93,7 @@ def of_loss(scaled: Scaled, multiplier: Vector | None, rho: float) -> Envelope:
     return Envelope(rule, np.zeros_like(y) if multiplier is None else multiplier, rho)
 
 
-def of_rows(rows: Rows, lam: float, multiplier: Vector | None, rho: float) -> Envelope:
+def of_rows(rows: Rows, lam: float, multiplier: Vector | None, rho: float, force: float) -> Envelope:
     def rule(values: Vector, multiplier: Vector, rho: Vector) -> Proximal:
         slope, moving = rows.slope(values, multiplier, lam, rho)
         return Proximal(values, slope, rho * moving)
@@ -101,6 +101,7 @@ def of_rows(rows: Rows, lam: float, multiplier: Vector | None, rho: float) -> En
     zeros = np.zeros_like(rows.cost)
     multiplier = zeros if multiplier is None else multiplier
     # A large multiplier means that the row has little hold on the columns that are free to move.
+    rho = STIFF * force if (rows.hard & (rows.lower == rows.upper)).all() else rho  # with no corner to round
     return Envelope(rule, multiplier, rho * np.maximum(0.1 * np.abs(multiplier) * rows.hard, 1) ** 2, rows)
 
 

@@ -73,8 +73,12 @@ def formulate(
     split: bool = False,
     exact: bool = True,
     name: str = "b",
+    linked: bool = False,
 ) -> Formulation:
-    """`loss` takes the coefficients and the intercept; `strength` is a Parameter or a number."""
+    """`loss` takes the coefficients and the intercept; `strength` is a Parameter or a number.
+
+    If `linked`, the last constraint ties the terms' rows to a variable, and its dual value is their slope.
+    """
     p = len(terms.kink)
     positive = negative = None
     if split:
@@ -87,11 +91,11 @@ def formulate(
     else:
         coef, size = cp.Variable(p, name=name), None
     constant = cp.Variable(name="intercept") if intercept else cp.Constant(0.0)
-    fit, penalty, constraints = (
-        loss(coef, constant),
-        terms.expression(coef, size, exact),
-        terms.constraints(coef),
-    )
+    values = cp.Variable(len(terms.rows.cost)) if linked and terms.rows else None
+    fit, penalty = loss(coef, constant), terms.expression(coef, size, exact, values)
+    constraints = terms.constraints(coef, values)
+    if terms.rows and values is not None:
+        constraints.append(terms.rows.matrix @ coef == values)
     limit = penalty <= strength if budget else None
     objective = cp.Minimize(fit if budget else fit + strength * penalty)
     problem = cp.Problem(objective, constraints if limit is None else [limit, *constraints])

@@ -12,7 +12,7 @@ from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.losses import Quantile
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.certificate import Certificate, Verdict
-from lasso_cvx.optimality.dual import dual_point
+from lasso_cvx.optimality.dual import dual_point, lower_bound
 from lasso_cvx.optimality.evidence import Evidence, weigh
 from lasso_cvx.optimality.existence import require_minimum
 from lasso_cvx.optimality.points import Points
@@ -77,8 +77,8 @@ def _judge_convex(
     local = without_budget(scaled) if budget and strength == 0 else scaled
     budgets = np.array([strength]) if budget and strength else None
 
-    def measured(point: Points, bound: Vector | None, repair: bool) -> Evidence:
-        dual = dual_point(local, point, eta, repair=repair)
+    def measured(point: Points, bound: Vector) -> Evidence:
+        dual = dual_point(local, point, eta, repair=False)
         evidence = weigh(local, local.terms, slice(None), point, eta, dual, budgets, bound)
         if local is not scaled:
             evidence = replace(evidence, penalty=scaled.terms.value(point.x))
@@ -86,8 +86,8 @@ def _judge_convex(
 
     needs_multipliers = local.terms.rows is not None or isinstance(scaled.loss, Quantile)
     if not (budget or needs_multipliers):
-        bound = measured(point, None, True).bound / scaled.unit
-        evidence = measured(point, bound, False)
+        own = dual_point(local, point, eta)
+        evidence = measured(point, lower_bound(local, local.terms, slice(None), point, own, None))
         if evidence.errors[0] <= tol:
             if not scaled.quadratic:
                 require_minimum(scaled, eta[0], strength > 0)
@@ -95,11 +95,13 @@ def _judge_convex(
     try:
         reference = dispatch(scaled, np.array([strength]), budget, None, np.inf, True)[0]
     except SolveError:
-        evidence = measured(point, np.array([scaled.least_objective]), False)
+        evidence = measured(point, np.array([scaled.least_objective]))
         return Judgement(evidence.certificate(0, scaled.problem, tol), evidence, None)
-    best, row, own = reference.evidence, reference.row, reference.point()
-    point = point._replace(lam=own.lam, nu=own.nu, u=own.u if isinstance(scaled.loss, Quantile) else None)
-    evidence = replace(measured(point, best.bound[[row]] / scaled.unit, False), lam=best.lam[[row]])
+    best, row, exact = reference.evidence, reference.row, reference.point()
+    point = point._replace(
+        lam=exact.lam, nu=exact.nu, u=exact.u if isinstance(scaled.loss, Quantile) else None
+    )
+    evidence = replace(measured(point, best.bound[[row]] / scaled.unit), lam=best.lam[[row]])
     beaten = (
         best.infeasibility[row] <= 1e-9
         and not evidence.objective[0] - best.objective[row] <= tol * evidence.size[0]

@@ -73,7 +73,9 @@ class _Run:
         u, nu = (None if part is None else part[0] for part in (start.u, start.nu))
         self.loss = envelopes.of_loss(scaled, u, rho) if envelopes.is_sharp(scaled.loss) else None
         self.u = self.loss.multiplier if self.loss else scaled.loss.derivative(self.eta, scaled.y)
-        self.envelopes = [] if terms.rows is None else [envelopes.of_rows(terms.rows, lam, nu, rho)]
+        self.envelopes = (
+            [] if terms.rows is None else [envelopes.of_rows(terms.rows, lam, nu, rho, self.force)]
+        )
         curved, kinked = (
             terms.curve is not None and lam > 0,
             newton.linear and (terms.box or terms.kink.any()),

@@ -95,12 +95,19 @@ class Proposer:
         x, lam = compiled.stretch * form.coef.value, strength
         if form.budget is not None:
             lam = max(float(np.sum(form.budget.dual_value)), 0.0) / (compiled.gain * (compiled.strength or 1))
+        rows, nu = working.terms.rows, None
+        if (
+            rows is not None
+            and not self.precise
+            and (slopes := form.problem.constraints[-1].dual_value) is not None
+        ):
+            nu = np.nan_to_num(np.ravel(slopes)) / (compiled.gain * rows.lengths(compiled.stretch))
         if scaled.quadratic or not scaled.intercept:
-            return Points.one(x, scaled.null_intercept, lam)
+            return Points.one(x, scaled.null_intercept, lam, nu=nu)
         x0 = float(form.intercept.value)
         if working.design.sparse and working.design.scale is not None:
             x0 += (x / working.design.scale) @ working.design.offset
-        return Points.one(x, x0, lam)
+        return Points.one(x, x0, lam, nu=nu)
 
     def _compile(self, working: WorkingSet, strength: float) -> _Compiled:
         scaled, design, terms = working.scaled, working.design, working.terms
@@ -108,7 +115,8 @@ class Proposer:
         gram = scaled.quadratic and (k * k <= design.matrix.size or (k <= 1.4 * n and not design.sparse))
         entries = k * k if gram else design.matrix.size + (0 if scaled.quadratic else 10 * n)
         most = _MOST_IN_GRAM if gram and self.solver == "OSQP" else _MOST_ENTRIES
-        if self.optional and (entries > most or min(n, k) ** 2 > _MOST_IN_GRAM):
+        fills_in = design.matrix.size > 1.5 * n and min(n, k) ** 2 > _MOST_IN_GRAM
+        if self.optional and (entries > most or fills_in):
             raise TooLarge(f"{self.solver} was not tried on a problem this large")
         require_size(entries)
 
@@ -132,11 +140,12 @@ class Proposer:
         given = cp.Parameter(nonneg=True) if self.reuse else float(strength > 0 or not self.budget)
         exact = self.solver in ("CLARABEL", "SCS", "MOSEK")  # those with power cones
         form = formulate(
-            loss, terms, given, budget=self.budget, intercept=free, split=scaled.problem.split, exact=exact
-        )
+            loss, terms, given, budget=self.budget, intercept=free, split=scaled.problem.split, exact=exact,
+            linked=not self.precise,
+        )  # fmt: skip
         if self.solver == "SCS":  # which refuses a problem with no constraint
             slack = cp.Problem(
-                form.problem.objective, [*form.problem.constraints, 0 * cp.sum(form.coef) <= 1]
+                form.problem.objective, [0 * cp.sum(form.coef) <= 1, *form.problem.constraints]
             )
             form = replace(form, problem=slack)
         return _Compiled(form, working.columns, strength, stretch, gain)

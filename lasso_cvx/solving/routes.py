@@ -25,6 +25,10 @@ def route(scaled: Scaled, budget: bool, solver: str | None, native_first: bool) 
     others = default_solvers(is_quadratic_program(scaled, budget))
     if isinstance(scaled.terms.curve, Norms):  # Clarabel is twice as fast as ECOS on many small cones
         others.reverse()
+    rows, (n, p) = scaled.terms.rows, scaled.design.shape
+    if rows is not None and len(rows.cost) > 500 and scaled.design.matrix.size <= 1.5 * n and p > 500:
+        # To smooth a signal, Newton steps move its jumps a few at a time, and an interior point all at once.
+        return [*reversed(others), ACTIVE_SET]
     return [ACTIVE_SET, *others] if native_first else [*others, ACTIVE_SET]
 
 
@@ -84,8 +88,8 @@ def answers(
 
 def exact_point(scaled: Scaled, lam: float, start: tuple[Vector, float] | None = None) -> Points:
     """The scaled optimum at one scaled lam, by the fastest route."""
-    lams, (native, *others) = np.array([lam]), route(scaled, False, None, True)
+    lams, (first, *others) = np.array([lam]), route(scaled, False, None, True)
     try:
-        return answers(scaled, lams, False, [native], 1e-6, start)[0].point()
+        return answers(scaled, lams, False, [first], 1e-6, start)[0].point()
     except SolveError:
         return answers(scaled, lams, False, others, 1e-6, start)[0].point()

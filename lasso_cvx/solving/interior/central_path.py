@@ -69,12 +69,7 @@ class _Path:
         if budget:  # the smoothed penalty then starts within the budget
             self.lam = 8 * mu * (k + (0 if terms.rows is None else len(terms.rows.cost))) / strength
         self.slack, self.lag = strength / 2, 0.0
-        steep = terms.steepness(self.lam / mu)
-        if terms.rows is not None:
-            steep = steep + terms.rows.magnitude.T @ np.where(
-                terms.rows.hard, 0, self.lam / mu * terms.rows.cost
-            )
-        self.length = np.append(1 / np.maximum(steep, 1), [1.0] * scaled.intercept)
+        self.length = np.append(terms.stretch(self.lam / mu), [1.0] * scaled.intercept)
         self.blocks = [self._loss(mu), self._hinges(mu), *(self._curves(mu) if self.lam > 0 else ())]
 
     def _loss(self, mu: float) -> Block:
@@ -156,7 +151,17 @@ class _Path:
             share, settled = self._advance(direction, mu)
             late += mean < 2 * least
             calm = calm + 1 if settled and late > 3 else 0
-        return self._answer(self._direction(system, 0.0), mu)
+        last = self._direction(system, 0.0)
+        self._balance(system)
+        return self._answer(last, mu)
+
+    def _balance(self, system: Graded) -> None:
+        """Take the last step's rounding errors out of the forces, so that they cancel on every column."""
+        ends = np.cumsum([len(block.matrix) for block in self.blocks])
+        gradient = sum(block.force @ block.matrix for block in self.blocks)
+        residuals = system.solve(gradient, np.zeros(ends[-1] + len(self.z)))[1]
+        for block, residual in zip(self.blocks, np.split(residuals, ends)):
+            block.force = block.force + block.root(residual)
 
     def _system(self, mu: float, tight: list | None = None) -> Graded:
         """The Newton system, with a light pull towards z for the directions that nothing else holds."""
@@ -214,7 +219,6 @@ class _Path:
             self.lam, self.slack = self.lam + share * dlam, self.slack + share * dslack
         for block, move in zip(self.blocks, moves):
             block.advance(move, share)
-        self.u = loss.force / self.scaled.w
         return share, share == 1 and error < 1e-9 and bool(
             (np.abs(dz) <= 1e-7 * (np.abs(self.z) + self.length)).all()
         )
@@ -239,10 +243,13 @@ class _Path:
         z = candidates[bool(not self._excess(candidates[0]) <= self._excess(candidates[1]) + 1e3 * mu)]
         nu = None if rows is None else np.bincount(self.places, hinges.force, 2 * k + len(rows.cost))[2 * k :]
         slack = self.budget is not None and self.lam + last.dlam < 0.3 * self.lam
-        return Points.one(z[:k], z[k:].sum(), 0.0 if slack else self.lam, self.u, nu)
+        return Points.one(
+            z[:k], z[k:].sum(), 0.0 if slack else self.lam, self.blocks[0].force / self.scaled.w, nu
+        )
 
     def _excess(self, z: Vector) -> float:
         """The objective, with a charge for missing a constraint or the budget."""
         x, objective = z[: self.k], self._objective(z)
         over = 0 if self.budget is None else max(self.terms.value(x) / self.budget - 1 - 1e-13, 0)
-        return objective + float(self.scaled.size(objective)) * (self.terms.violation(x) + over)
+        size = float(self.scaled.size(objective))
+        return objective + size * (self.terms.breach(x[None], np.array([self.lam / size]))[0] + over)
