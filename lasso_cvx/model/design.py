@@ -45,7 +45,7 @@ class Design:
         X, (n, p) = self.matrix, self.shape
         if self.sparse:
             gram = (self._transpose @ X.multiply(w[:, None])).toarray(order="C")
-        elif w[0] == w[-1] and (w == w[0]).all():
+        elif not np.count_nonzero(w != w[0]):
             gram = X.T @ X
             gram *= w[0]
         else:
@@ -117,7 +117,7 @@ def condition(
     # Subtracting a large mean after multiplying would cancel digits, so such columns are shifted first.
     variance, offset, shifted = square - mean * mean, mean, X
     far = square > 17 * variance
-    if far.any():
+    if np.count_nonzero(far):
         shifted = _shifted(X, np.where(far, mean, 0))
         offset, spread, moved = moments(shifted, w, u)
         mean, variance = np.where(far, mean + offset, mean), spread - offset**2
@@ -131,7 +131,7 @@ def condition(
     sd = np.sqrt(variance)
     scale = sd if centred else np.sqrt(square)
     dead = scale == 0
-    if dead.any():
+    if np.count_nonzero(dead):
         scale = np.where(dead, 1.0 if standard or dead.all() else np.median(scale[~dead]), scale)
     design = Design(shifted, offset, scale) if centred else Design(X, None, scale)
     if not design.sparse and X.size <= SMALL:

@@ -302,7 +302,7 @@ class Terms:
 
     def pinned(self, columns: Mask) -> Terms:
         """The same terms, with these columns constrained to zero."""
-        if not columns.any():
+        if not np.count_nonzero(columns):
             return self
         reach = np.where(columns, 0, np.inf)
         return self + Terms(np.zeros_like(self.kink), box=(-reach, reach))

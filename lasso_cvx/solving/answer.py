@@ -16,7 +16,7 @@ class Answer(NamedTuple):
 
     @property
     def error(self) -> float:
-        return self.evidence.errors[self.row]
+        return self.evidence.errors.item(self.row)
 
     def point(self) -> Points:
         """The scaled point, with a value for every column."""

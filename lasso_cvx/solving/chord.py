@@ -22,7 +22,7 @@ def chord(newton: Newton, guess: Points, lam: Vector) -> tuple[Points, Mask]:
     scaled, design, terms = newton.scaled, newton.design, newton.terms
     loss, y, w, (n, k) = scaled.loss, scaled.y, scaled.w, design.shape
     x, x0, live = guess.x, guess.x0, np.arange(len(lam))
-    precision = 4e-12 if len(lam) > 1 else 1e-12  # of the slopes, relative to their size
+    precision = 3e-3 if newton.coarse else 4e-12 if len(lam) > 1 else 1e-12  # of the slopes, relatively
     eta = design.times(x) + x0[:, None]
     u = loss.derivative(eta, y)
     out, converged = Points(x.copy(), x0.copy(), lam, np.zeros_like(u)), np.zeros(len(lam), bool)

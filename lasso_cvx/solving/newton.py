@@ -31,6 +31,7 @@ class Newton:
         self.scaled, self.design, self.terms = scaled, design, terms
         self.curvature: Curvature | None = None
         self.steps = 0  # taken so far, by all solves
+        self.coarse = False  # whether answers serve only to choose columns
         n, k = design.shape
         dense_answer = (
             terms.curve is not None or terms.couples or (terms.ridge is not None and not terms.kink.any())

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import repeat
+
 import numpy as np
 
 from lasso_cvx.model.arrays import Vector
@@ -13,6 +15,7 @@ from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET
 from lasso_cvx.solving.budget import BudgetSearch
+from lasso_cvx.solving.chord import chord
 from lasso_cvx.solving.envelopes import is_sharp
 from lasso_cvx.solving.growth import BLOCKS, Growth
 from lasso_cvx.solving.interior import interior_point
@@ -42,6 +45,8 @@ class Trace:
         self.found: dict[int, Answer] = {}
         self.inexact: list[int] = []  # points that fell short of machine precision, still to be polished
         self._finishing = False
+        # While columns are still being chosen for one fit, a few of `chord`'s steps show which are wanted.
+        self._scouting = len(strengths) == 1 and not (scaled.quadratic or budget or proposer or interior)
 
     @np.errstate(all="ignore")  # a failing attempt may overflow; its certificate then fails
     def run(self, start: tuple[Vector, float] | None) -> list[Answer]:
@@ -70,6 +75,8 @@ class Trace:
     def _attempt(self, block: list[int], polish: bool) -> list[int]:
         """Solve a block and record the points that no outside column objects to. Return the others."""
         scaled, working, strengths = self.scaled, self.working, self.strengths[block]
+        coarse = self._scouting and not working.whole and working.quick_method(strengths)[0] is chord
+        working.newton.coarse = coarse
         points = self._solve(strengths, polish)
         eta = working.design.times(points.x)
         if not scaled.quadratic:
@@ -78,12 +85,19 @@ class Trace:
                 require_minimum(scaled, eta[-1], self.budget or points.lam[-1] > 0)
         dual, failed = dual_point(scaled, points, eta), []
         # No column can improve on a perfect fit, whatever the rounding errors in its pull.
-        perfect = not points.lam.any() and (scaled.loss.value(eta, scaled.y) @ scaled.w).max() <= 1e-24
+        perfect = (
+            not (working.whole or points.lam.any())
+            and (scaled.loss.value(eta, scaled.y) @ scaled.w).max() <= 1e-24
+        )
         if not (working.whole or perfect):
             rows, objecting = objections(scaled.terms, dual, points.lam, working.columns)
             failed = np.flatnonzero(rows).tolist()
             good = slice(0 if polish else failed[0] if failed else None)
             self.growth.remember(points.lam[good], dual.pull[good])
+        if self._scouting and (not failed or 10 * len(objecting) <= np.count_nonzero(points.x)):
+            self._scouting = False
+            if coarse and not failed:
+                return block
         if len(failed) < len(block):
             kept = np.flatnonzero(~rows) if failed else slice(None)
             passed = points.take(kept) if failed else points
@@ -115,7 +129,9 @@ class Trace:
             points = points._replace(
                 u=None
             )  # as long as y for each point, and only a warm start would use it
-        found = [Answer(evidence, row, solver, points) for row in range(len(places))]
+        found = list(
+            map(Answer._make, zip(repeat(evidence), range(len(places)), repeat(solver), repeat(points)))
+        )
         if not polish or exact[0] or found[0].error < self.found[places[0]].error:
             self.found.update(zip(places, found))
         if not (polish or self.interior or self.scaled.gram_error or exact.all()):

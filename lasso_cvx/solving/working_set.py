@@ -119,7 +119,7 @@ class WorkingSet:
         if self.pivots and self.scaled.quadratic and not polish:
             points = self._pivoted(lams, 2 if rough else 20 if self._fresh > 100 and len(lams) == 1 else 0)
         else:
-            method, step = (None, 1) if polish else self._quick_method(lams)
+            method, step = (None, 1) if polish else self.quick_method(lams)
             blocks = range(0, len(lams), step)
             points = Points.stack(
                 [self._stepped(lams[k : k + step], rough and not k, method) for k in blocks]
@@ -145,11 +145,12 @@ class WorkingSet:
         dust = DUST / (20 if isinstance(self.scaled.loss, Quantile) else 1)
         if rows is not None and points.nu is not None:
             dust = dust / np.maximum(np.abs(points.nu) @ rows.magnitude, 1)
-        x[(np.abs(x) < dust) & self.terms.snaps] = 0
+        if np.count_nonzero(small := (np.abs(x) < dust) & (x != 0)):
+            x[small & self.terms.snaps] = 0
         for side in self.terms.box or ():
             np.copyto(x, side, where=np.abs(x - side) < DUST * np.abs(side))
 
-    def _quick_method(self, lams: Vector) -> tuple[Method | None, int]:
+    def quick_method(self, lams: Vector) -> tuple[Method | None, int]:
         """Newton's method without safeguards, if there is one for these terms, and how many lams it takes."""
         if not (lams.all() and len(self.columns)) or is_sharp(self.scaled.loss):
             return None, 1
