@@ -143,7 +143,19 @@ def variants(X: np.ndarray, y: np.ndarray) -> Iterator[Entry]:
         yield Entry(
             f"{name}: 10-point path", partial(lc.solve_path, build(), lams=lams), {HAND: partial(hand, lams)}
         )
-    yield Entry("adaptive_lasso: solve", lambda: lc.solve(lc.adaptive_lasso(X, y, lam=lam / 10)))
+    reweighted = X * np.abs(np.linalg.lstsq(X - X.mean(0), y)[0])
+    yield Entry(
+        "adaptive_lasso: solve",
+        lambda: lc.solve(lc.adaptive_lasso(X, y, lam=lam / 10)),
+        {HAND: partial(by_hand, reweighted, y, lam / 10)},
+    )
+    n, identity = len(y), sp.eye_array(len(y), format="csc")
+    series = np.arange(n) * 10 // n % 3 + y / 3
+    yield Entry(
+        "fused, on a signal: solve",
+        lambda: lc.solve(lc.Problem(identity, series, penalty=lc.penalties.Fused(), lam=n**-0.75)),
+        {HAND: partial(by_hand, identity, series, n**-0.75, penalty=cp.tv)},
+    )
 
 
 def layouts(X: np.ndarray, y: np.ndarray) -> Iterator[Entry]:

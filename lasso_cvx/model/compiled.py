@@ -18,7 +18,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
     # Numba renews a cached function when its own file changes, so the files of those it calls go in its name.
-    used = (function.__globals__.get(name) for name in function.__code__.co_names)
+    used = (function.__globals__[name] for name in function.__code__.co_names if name in function.__globals__)
     if files := {inspect.getfile(other.py_func) for other in used if is_jitted(other)} - {
         inspect.getfile(function)
     }:

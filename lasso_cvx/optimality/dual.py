@@ -18,6 +18,7 @@ import numpy as np
 
 from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector
 from lasso_cvx.model.curves import Norms
+from lasso_cvx.model.losses import Quantile
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.terms import Terms, soft
 from lasso_cvx.optimality.points import Points
@@ -169,14 +170,19 @@ def lower_bound(
     if budgets is not None:
         bound, sizes = bound - lam * budgets, sizes + lam * budgets
     rounding = 2 * EPS * sizes + (noise * np.abs(x)).sum(1)
-    response = scaled.response
-    if scaled.blur >= 1e-9 or abs(response.shift) > 1e6 * response.scale:
-        # So far from zero, rounding the intercept to a float costs something too.
-        reach = np.abs(x) @ np.abs(scaled.columns.centre / scaled.columns.scale)[columns]
-        rounding += (0.25 * EPS * (reach + abs(response.shift) / response.scale)) ** 2
+    rounding += _cost_of_intercept(scaled, columns, x)
     if scaled.gram_error:
         rounding += scaled.gram_error * (1 + (x * x).sum(1))
     return np.fmax(bound - rounding, scaled.least_objective)
+
+
+def _cost_of_intercept(scaled: Scaled, columns: Indices | slice, x: Vector) -> Vector:
+    """What the loss may gain when an intercept far from zero is rounded to a float."""
+    far = np.abs(scaled.columns.centre[columns] / scaled.columns.scale[columns])
+    cost = (0.25 * EPS * (np.abs(x) @ far + abs(scaled.response.shift) / scaled.response.scale)) ** 2
+    if isinstance(scaled.loss, Quantile):  # `Scaled.size` allows for the other columns
+        cost += 0.25 * EPS * (np.abs(x) @ (far * scaled.columns.dead[columns]))
+    return cost
 
 
 def _support(multipliers: Vector, lower: Vector, upper: Vector) -> Vector:

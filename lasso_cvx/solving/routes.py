@@ -78,7 +78,11 @@ def answers(
     worst = max((best[k].error for k in pending), default=0.0) if best else np.inf
     if worst > tol or not best:
         reasons += [f"the best relative gap was {worst:.1e}, above tol = {tol:g}"] if best else []
-        remedy = "Pass solver=None to try others" if len(solvers) == 1 else "Drop nearly collinear columns"
+        remedy = (
+            "Pass solver=None to try others"
+            if len(solvers) == 1
+            else "Centre the columns, drop nearly collinear ones"
+        )
         raise SolveError(
             f"no answer from {', '.join(solvers)} could be certified: {'; '.join(reasons)}. "
             f"{remedy}, or strengthen the penalty."

@@ -158,3 +158,26 @@ def test_the_ridge_formula_refuses_other_losses():
     X, y = data()
     with pytest.raises(lc.InputError, match="bootstrap"):
         lc.standard_errors(solved(lc.logistic_lasso(X, y > 0, 0.1)), "ridge")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"lam": 0.1},
+        {"t": 1.5, "sample_weight": np.linspace(0.5, 2, 40)},
+        {"s": 0.6, "standardize": True, "penalty_weights": [0, 1, 2, 1, np.inf]},
+        {"t": 50.0, "fit_intercept": False},
+        {"lam": 0.2, "penalty": lc.penalties.ElasticNet(0.5), "constraints": lc.constraints.Bounds(lower=0)},
+    ],
+)
+def test_draws_that_are_solved_together_equal_those_solved_alone(options, monkeypatch):
+    X, y = data()
+    fit = solved(lc.Problem(X + 3, y + 100, **options))
+    singles, draw = [], resampling._draw
+    monkeypatch.setattr(resampling, "_draw", lambda *arguments: singles.append(1) or draw(*arguments))
+    together = bootstrap(fit, draws=8)
+    assert len(singles) < 4
+    monkeypatch.setattr(resampling.Responses, "suits", lambda scaled: False)
+    alone = bootstrap(fit, draws=8)
+    for name in ("draws", "intercepts", "lams", "ts"):
+        assert_allclose(getattr(together, name), getattr(alone, name), rtol=1e-8, atol=1e-12)

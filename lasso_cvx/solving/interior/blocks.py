@@ -28,24 +28,31 @@ class Move(NamedTuple):
 
 
 class Block:
+    """`miss` is how far t is from the value that the block's own state stands for."""
+
     matrix: Vector
+    level: Any = 0.0
     force: Vector
-    stiffness: Vector  # its root
+    stiffness: Vector
     miss: Vector
 
     def linearise(self, z: Vector, lam: float) -> None:
+        """Set the force, the stiffness and the miss."""
         raise NotImplementedError
 
     def shift(self, mu: float, dlam: float) -> Vector:
+        """The change of force if t stays where the state has it."""
         raise NotImplementedError
 
     def move(self, dforce: Vector, dz: Vector, mu: float, dlam: float) -> Move:
+        """What a step does to the state. The first change is that of the force, or of its direction."""
         raise NotImplementedError
 
     def advance(self, move: Move, share: float) -> None:
         raise NotImplementedError
 
     def root(self, values: Vector) -> Vector:
+        """Multiply by the square root of the force's derivative in t."""
         return (self.stiffness * values.T).T
 
     def products(self) -> Vector:
@@ -56,9 +63,9 @@ class Block:
         """The rows whose t is 0 at the optimum, as told by the move that aims at mu = 0."""
         return np.zeros(len(self.matrix), bool)
 
-    def _unexplained(self, z: Vector, level: Any, explained: Vector) -> Vector:
-        miss = self.matrix @ z - level - explained
-        noise = 8 * EPS * (np.abs(self.matrix) @ np.abs(z) + np.abs(level) + np.abs(explained))
+    def _unexplained(self, z: Vector, explained: Vector) -> Vector:
+        miss = self.matrix @ z - self.level - explained
+        noise = 8 * EPS * (np.abs(self.matrix) @ np.abs(z) + np.abs(self.level) + np.abs(explained))
         return np.where(np.abs(miss) > noise, miss, 0)
 
 
@@ -91,7 +98,7 @@ class Hinges(Block):
         limits = np.where(self.cost > 0, lam * self.cost, self._limits)
         self.force = np.clip(self.force, -limits[1], limits[0])
         self.stiffness = (self.give + (self.excess / self.room).sum(0) + RIGID**-2) ** -0.5
-        self.miss = self._unexplained(z, self.level, self.excess[0] - self.excess[1] + self.give * self.force)
+        self.miss = self._unexplained(z, self.excess[0] - self.excess[1] + self.give * self.force)
         # Where bounds leave no interior, closing their miss faster than mu falls would blow the forces up.
         self.miss[self._bound] *= 0.9
 
@@ -129,8 +136,8 @@ class Hinges(Block):
 class Balls(Block):
     """The norms of groups: force = lam * v and t = size * v, where `room` = (1 - |v|^2) / 2 or size is 0."""
 
-    def __init__(self, norms: Norms, unit: Vector, z: Vector, lam: float, mu: float) -> None:
-        self.matrix = (norms.a[:, None] * unit)[norms.covered]
+    def __init__(self, norms: Norms, identity: Vector, z: Vector, lam: float, mu: float) -> None:
+        self.matrix = (norms.a[:, None] * identity)[norms.covered]
         self._group = np.unique(norms.group[norms.covered], return_inverse=True)[1]
         t = self.matrix @ z
         self.size = 2 * np.sqrt(self._sums(t * t)) + 2 * mu / lam
@@ -145,7 +152,7 @@ class Balls(Block):
     def linearise(self, z: Vector, lam: float) -> None:
         self._lam, self.force = lam, lam * self.v
         self.stiffness = np.sqrt(lam / self.size)[self._group]
-        self.miss = self._unexplained(z, 0.0, self.size[self._group] * self.v)
+        self.miss = self._unexplained(z, self.size[self._group] * self.v)
         self._squares = self._sums(self.v**2) + 1e-300
 
     def root(self, values: Vector) -> Vector:
