@@ -3,7 +3,8 @@
     python -m benchmarks.stress [count] [first seed]
 
 The judge is tests/verdicts.py, whose checkers share no code with the library. One problem in ten is also
-solved as plain CVXPY would by default. Any seed that is not exact is printed.
+solved as plain CVXPY would by default. Any seed that is not exact is printed. Seeds from 1000000 on give
+larger shapes, which reach the methods for wide and sparse data.
 """
 
 import contextlib

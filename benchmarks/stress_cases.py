@@ -9,6 +9,10 @@ import lasso_cvx as lc
 
 FORMS = ("lasso", "constrained", "split", "garotte", "bridge", "logistic")
 SHAPES = ((60, 20), (30, 80), (200, 5), (25, 25), (8, 3), (3, 12), (120, 60), (50, 150), (40, 1), (1, 4))
+LARGE, FIRST_LARGE = (
+    ((40, 1000), (80, 900), (700, 60), (3000, 20), (350, 450)),
+    1_000_000,
+)  # from this seed on
 DESIGNS = ("plain", "plain", "correlated", "collinear", "duplicates", "dummies", "ties", "constant", "sparse")
 
 
@@ -46,7 +50,7 @@ def case(seed: int) -> Case:
     loss = "logistic" if form == "logistic" else "squared"
     if form == "variant":
         loss = pick("squared", "squared", "logistic", "poisson", "huber", "quantile")
-    (n, p), design = pick(*SHAPES), pick(*DESIGNS)
+    (n, p), design = pick(*(SHAPES if seed < FIRST_LARGE else LARGE)), pick(*DESIGNS)
     n = max(n, 8) if loss in ("logistic", "poisson") else n
     X = _design(design, n, p, rng)
     b = np.zeros(p)
@@ -133,7 +137,7 @@ def penalty_choices(p: int, rng: np.random.Generator) -> dict[str, tuple[Any, di
     """Each penalty by name, as the library's term and as plain numbers."""
     penalties = lc.penalties
     ratio, labels = (0.1, 0.5, 0.95)[rng.integers(3)], rng.integers(0, p // 3 + 1, p)
-    D = rng.integers(-1, 2, (p + 2, p)) * (rng.random((p + 2, p)) < 0.3)
+    D = rng.integers(-1, 2, (p + 2, p)) * (rng.random((p + 2, p)) < (0.3 if p <= 150 else 4 / p))
     fours, steps = np.arange(p) // 4, np.diff(np.eye(p), axis=0)
     return {
         "l1": (penalties.L1(), {}),

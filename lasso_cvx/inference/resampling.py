@@ -12,14 +12,13 @@ import numpy as np
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.inference.fits import solution_of
+from lasso_cvx.inference.samplers import Residuals, pairs
 from lasso_cvx.model.arrays import Indices, Vector, as_number
 from lasso_cvx.model.design import CHUNK
 from lasso_cvx.model.display import Summary
 from lasso_cvx.model.problem import Problem
-from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.reference.baselines import coefficient_table, regress, usable_columns
+from lasso_cvx.reference.baselines import coefficient_table
 from lasso_cvx.selection import Selection, make_folds, select
-from lasso_cvx.selection.freedom import MAX_FREE
 from lasso_cvx.solving.backends import ACTIVE_SET, solver_name
 from lasso_cvx.solving.parallel import as_count, run_jobs, streams
 from lasso_cvx.solving.path import MAX_ENTRIES, path_on
@@ -31,7 +30,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 ATTEMPTS = 20  # at a draw that has a solution
-MAX_REPEATED = 20_000_000  # entries of X once whole-number weights are written out as rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,67 +68,6 @@ class Bootstrap(Summary):
 
 
 @dataclass(frozen=True, eq=False)
-class _Residuals:
-    """y = the least-squares fit + resampled residuals, rescaled to have the estimated variance."""
-
-    problem: Problem
-    rows: Indices
-    fitted: Vector
-    residuals: Vector
-    spread: Vector  # of each row's noise: a weight is an inverse variance
-
-    @classmethod
-    def of(cls, scaled: Scaled) -> _Residuals | str:
-        """The sampler, or why there is none."""
-        problem, columns = scaled.problem, usable_columns(scaled)
-        if not scaled.quadratic:
-            return "residuals can be resampled only for squared loss"
-        if len(columns) > MAX_FREE:
-            return f"least-squares residuals are computed for at most {MAX_FREE:,} columns"
-        if len(columns) + scaled.intercept >= len(scaled.y):
-            return "least squares fits these rows exactly, so there are no residuals to resample"
-        fit, weights = regress(scaled, columns), problem.sample_weight
-        rows = np.arange(problem.shape[0]) if weights is None else np.flatnonzero(weights)
-        residuals = scaled.response.scale * (scaled.y - scaled.design.times(fit.x))
-        spread = scaled.w**-0.5
-        if _counts_rows(problem) and weights is not None:
-            if weights.sum() * problem.shape[1] > MAX_REPEATED:
-                return "the whole-number weights stand for too many rows to give each a residual"
-            copies = weights[rows].astype(np.intp)
-            rows, residuals = rows.repeat(copies), residuals.repeat(copies)
-            problem, spread = problem.take(rows).replace(sample_weight=None), np.ones(len(rows))
-        elif weights is not None:
-            problem = problem.take(rows)
-        pool = residuals / spread
-        pool = (pool - pool.mean()) * np.sqrt(len(rows) / fit.spare)
-        return cls(problem, rows, problem.y - residuals, pool, spread)
-
-    def __call__(self, rng: np.random.Generator) -> tuple[Problem, Indices]:
-        return self.problem.replace(y=self.response(rng)), self.rows
-
-    def response(self, rng: np.random.Generator) -> Vector:
-        return self.fitted + self.spread * self.residuals[rng.integers(len(self.rows), size=len(self.rows))]
-
-
-def _counts_rows(problem: Problem) -> bool:
-    return problem.sample_weight is not None and not (problem.sample_weight % 1).any()
-
-
-def _pairs(problem: Problem, rng: np.random.Generator) -> tuple[Problem, Indices]:
-    """Rows drawn with replacement, within each class, and their places in the problem."""
-    n, weights = problem.shape[0], problem.sample_weight
-    counted = np.ones(n) if weights is None else weights if _counts_rows(problem) else 1.0 * (weights > 0)
-    drawn = np.zeros(n, np.intp)
-    for stratum in (problem.y == 0, problem.y == 1) if problem.classes else (slice(None),):
-        total = counted[stratum].sum()
-        drawn[stratum] = rng.multinomial(round(total), counted[stratum] / total)
-    if _counts_rows(problem):
-        return problem.replace(sample_weight=drawn), np.arange(n)
-    rows = np.repeat(np.arange(n), drawn)
-    return problem.take(rows), rows
-
-
-@dataclass(frozen=True, eq=False)
 class _Refit:
     """Fits a resample at the strength as it was given, or at the one that `criterion` chooses."""
 
@@ -163,7 +100,7 @@ def _draw(sampler: Any, refit: _Refit, rng: np.random.Generator) -> tuple[Vector
 
 
 def _draw_together(
-    sampler: _Residuals,
+    sampler: Residuals,
     fit: Solution,
     seeds: list[Any],
     tol: float,
@@ -234,16 +171,16 @@ def bootstrap(
     else:
         refit = _Refit(problem, None, {"solver": solver_name(options.get("solver"))})
         refit.options["tol"] = as_number(options.get("tol", 1e-6), "tol", positive=True)
-    residuals = "" if resample == "pairs" else _Residuals.of(scaled)
+    residuals = "" if resample == "pairs" else Residuals.of(scaled)
     if resample == "residuals" and isinstance(residuals, str):
         raise InputError(f'{residuals}. Pass resample="pairs".')
     resample, sampler = (
-        ("pairs", partial(_pairs, problem)) if isinstance(residuals, str) else ("residuals", residuals)
+        ("pairs", partial(pairs, problem)) if isinstance(residuals, str) else ("residuals", residuals)
     )
     seeds = streams(seed, draws)
     coefs, figures = np.zeros((draws, problem.shape[1])), np.full((draws, 4), np.nan)
     if (
-        isinstance(sampler, _Residuals)
+        isinstance(sampler, Residuals)
         and refit.criterion is None
         and refit.options["solver"] in (None, ACTIVE_SET)
     ):

@@ -10,7 +10,8 @@ import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Names, Vector, as_floats, is_pandas, matching_matrix, per_column
-from lasso_cvx.model.terms import Function, Rows, Terms
+from lasso_cvx.model.rows import Rows
+from lasso_cvx.model.terms import Function, Terms
 
 __all__ = ["Bounds", "Linear"]
 

@@ -21,7 +21,8 @@ from lasso_cvx.model.arrays import (
     series_order,
 )
 from lasso_cvx.model.curves import Entrywise, Norms, Power
-from lasso_cvx.model.terms import Function, Rows, Terms
+from lasso_cvx.model.rows import Rows
+from lasso_cvx.model.terms import Function, Terms
 
 __all__ = [
     "L1",

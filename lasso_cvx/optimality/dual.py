@@ -125,12 +125,14 @@ def objections(terms: Terms, dual: Dual, lam: Vector, inside: Indices) -> tuple[
 def box_multipliers(terms: Terms, x: Vector, pull: Vector, lam: Vector, noise: Any = np.inf) -> Vector:
     """The part of the pull that bounds take: positive at an upper bound, negative at a lower.
 
-    A bound that is not active takes a part above `noise` too, if that adds next to nothing to the gap.
+    An unpenalised column can hold no pull, so above `noise` a distant bound takes it, if that costs next to
+    nothing.
     """
     lower, upper = terms.bounds
     push = pull - lam[:, None] * terms.gradient(x)
     distance, size = np.where(push > 0, upper - x, x - lower), np.abs(push)
-    return np.where((distance <= 0) | ((size > noise) & (distance <= 1e-13 / (size + 1e-300))), push, 0)
+    stray = (size > noise) & (~terms.penalised | (lam == 0)[:, None]) & (distance <= 1e-13 / (size + 1e-300))
+    return np.where((distance <= 0) | stray, push, 0)
 
 
 def lower_bound(

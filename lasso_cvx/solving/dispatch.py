@@ -13,7 +13,8 @@ from lasso_cvx.solving import custom
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.nonconvex import stationary_points
 from lasso_cvx.solving.routes import answers, route
-from lasso_cvx.solving.strengths import least_penalty, vanishing_lam
+from lasso_cvx.solving.unpenalised import least_penalty
+from lasso_cvx.solving.vanishing import vanishing_lam
 
 
 def dispatch(

@@ -16,8 +16,9 @@ import scipy.sparse as sp
 from lasso_cvx.model.arrays import EPS, Vector
 from lasso_cvx.model.curves import Norms, Proximal
 from lasso_cvx.model.losses import Huber, Loss, Quantile
+from lasso_cvx.model.rows import Rows
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.model.terms import Rows, Terms, soft
+from lasso_cvx.model.terms import Terms, soft
 
 STIFF = 1e5  # a rho that gains five digits a round on conditioned data, and leaves a factor eleven
 

@@ -20,7 +20,7 @@ from lasso_cvx.solving import custom, nonconvex
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.dispatch import dispatch, without_budget
 from lasso_cvx.solving.routes import exact_point
-from lasso_cvx.solving.strengths import full_penalty
+from lasso_cvx.solving.unpenalised import full_penalty
 
 
 class Judgement(NamedTuple):

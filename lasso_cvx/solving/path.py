@@ -22,7 +22,8 @@ from lasso_cvx.solving.backends import solver_name
 from lasso_cvx.solving.dispatch import dispatch
 from lasso_cvx.solving.knots import knots
 from lasso_cvx.solving.solution import Solution, fingerprint
-from lasso_cvx.solving.strengths import full_penalty, lam_grid, least_penalty, prepare
+from lasso_cvx.solving.strengths import lam_grid, prepare
+from lasso_cvx.solving.unpenalised import full_penalty, least_penalty
 
 if TYPE_CHECKING:
     import pandas as pd

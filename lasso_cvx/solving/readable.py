@@ -9,7 +9,8 @@ from lasso_cvx.errors import InputError
 from lasso_cvx.model.penalties import Garotte
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.solving.formulation import Formulation, formulate, require_size
-from lasso_cvx.solving.strengths import full_penalty, prepare
+from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.unpenalised import full_penalty
 
 
 def to_cvxpy(problem: Problem) -> Formulation:

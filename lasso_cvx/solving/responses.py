@@ -12,7 +12,7 @@ from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.active_set import kernel_terms
 from lasso_cvx.solving.budget import FAINT, MOST_COMPILED, typical_lam
 from lasso_cvx.solving.kernels import SHIFT
-from lasso_cvx.solving.strengths import is_determined
+from lasso_cvx.solving.unpenalised import is_determined
 from lasso_cvx.solving.working_set import WorkingSet
 
 

@@ -22,7 +22,8 @@ from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.budget import FAINT, typical_lam
 from lasso_cvx.solving.dispatch import without_budget
 from lasso_cvx.solving.routes import answers, exact_point, route
-from lasso_cvx.solving.strengths import full_penalty, prepare
+from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.unpenalised import full_penalty
 
 if TYPE_CHECKING:
     import pandas as pd

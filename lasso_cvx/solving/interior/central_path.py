@@ -69,7 +69,8 @@ class _Path:
             products = np.append(products, self.lam * self.slack) if self.budget else products
             least = 1e-15 * float(self.scaled.size(self.layout.objective(self.z)))
             mean = products.mean() if len(products) else least
-            wanted = mean * (0.1 if share > 0.6 else 0.3 if share > 0.3 else 0.9)
+            # A very short step means that some force hugs its limit, and a larger mu draws it back.
+            wanted = mean * (0.1 if share > 0.6 else 0.3 if share > 0.3 else 0.9 if share > 0.05 else 5)
             mu = max(wanted, least, min(mean, 0.1 * self.lag / max(len(products), 1)))
             system = self._system(mu)
             if calm == 3 or late == 40:
