@@ -63,7 +63,9 @@ class BudgetSearch:
         if start is not None or not self.trials:
             self.trials = []
             self._try(self._guess(start), start)
-        patience = 1.5 if len(self.working.columns) <= 300 else 5  # an interior point is then quick
+        patience = (
+            1.5 if len(self.working.columns) <= 300 or self.working.terms.couples else 5
+        )  # an interior point is then quick
         misses, most = [np.inf, np.inf], self.working.newton.steps + patience * MAX_STEPS
         for _ in range(150):
             if self.working.newton.steps > most:

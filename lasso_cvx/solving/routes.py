@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 
 from lasso_cvx.errors import SolveError
@@ -11,11 +14,12 @@ from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET, default_solvers
+from lasso_cvx.solving.interior import interior_point, is_bordered
 from lasso_cvx.solving.proposals import Proposer, TooLarge, is_quadratic_program
 from lasso_cvx.solving.trace import Trace
 
 GOOD_ENOUGH = 1e-10  # no further solver is tried for an answer this good
-INTERIOR = "interior point"  # the second attempt of ACTIVE_SET
+_INTERIOR = {"graded": interior_point, "bordered": partial(interior_point, bordered=True)}  # of ACTIVE_SET
 
 
 def route(scaled: Scaled, budget: bool, solver: str | None, native_first: bool) -> list[str]:
@@ -39,6 +43,19 @@ def shortened(scaled: Scaled) -> Scaled:
     return scaled.compressed() if scaled.quadratic and tall else scaled
 
 
+def _attempts(scaled: Scaled, solvers: list[str], count: int) -> Iterator[tuple[Scaled, str]]:
+    """The data and the method of each attempt. ACTIVE_SET makes several."""
+    bordered = ACTIVE_SET in solvers and is_bordered(scaled)
+    if solvers[0] == ACTIVE_SET and count > 3 and (short := shortened(scaled)) is not scaled:
+        yield short, ACTIVE_SET
+    for k, solver in enumerate(solvers):
+        if bordered and k == (solvers[0] != ACTIVE_SET):  # first, or after CVXPY's first
+            yield scaled, "bordered"
+        yield scaled, solver
+        if solver == ACTIVE_SET:
+            yield scaled, "graded"
+
+
 def answers(
     scaled: Scaled,
     strengths: Vector,
@@ -48,22 +65,17 @@ def answers(
     start: tuple[Vector, float] | None = None,
 ) -> list[Answer]:
     """An answer that passes at `tol` for each scaled lam, or positive budget, in the order given."""
-    attempts = [(scaled, solver) for solver in solvers]
-    if ACTIVE_SET in solvers:
-        attempts.insert(solvers.index(ACTIVE_SET) + 1, (scaled, INTERIOR))
-    if solvers[0] == ACTIVE_SET and len(strengths) > 3 and (short := shortened(scaled)) is not scaled:
-        attempts.insert(0, (short, ACTIVE_SET))
     best: dict[int, Answer] = {}
     pending = np.argsort(strengths if budget else -strengths, kind="stable").tolist()
-    reasons, too_large = [], False
-    for data, solver in attempts:
-        native = solver in (ACTIVE_SET, INTERIOR)
+    reasons, too_large, good = [], False, GOOD_ENOUGH
+    for data, solver in _attempts(scaled, solvers, len(strengths)):
+        native = solver == ACTIVE_SET or solver in _INTERIOR
         if not pending or (too_large and not native):
             continue
         options = {"reuse": len(pending) > 1, "optional": len(solvers) > 1}
         proposer = None if native else Proposer(solver, budget, **options)
         try:
-            found = Trace(data, strengths[pending], budget, proposer, solver == INTERIOR).run(start)
+            found = Trace(data, strengths[pending], budget, proposer, _INTERIOR.get(solver)).run(start)
         except SolveError as error:
             too_large = too_large or isinstance(error, TooLarge)
             reasons.append(str(error))
@@ -71,9 +83,9 @@ def answers(
         if best:
             found = [new if new.error < best[k].error else best[k] for k, new in zip(pending, found)]
         best.update(zip(pending, found))
-        enough = 1e-11 if data.gram_error else min(tol, GOOD_ENOUGH)
-        if solver == INTERIOR:  # what remains is rounding, which no other solver would lessen
-            enough = min(tol, 100 * GOOD_ENOUGH)
+        if solver in _INTERIOR:  # a gap that is still small is rounding, which no other method would lessen
+            good = 1e3 * GOOD_ENOUGH
+        enough = 1e-11 if data.gram_error else min(tol, good)
         pending = [k for k, answer in zip(pending, found) if answer.error > enough]
     worst = max((best[k].error for k in pending), default=0.0) if best else np.inf
     if worst > tol or not best:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import repeat
 
 import numpy as np
@@ -18,7 +19,6 @@ from lasso_cvx.solving.budget import BudgetSearch
 from lasso_cvx.solving.chord import chord
 from lasso_cvx.solving.envelopes import is_sharp
 from lasso_cvx.solving.growth import BLOCKS, Growth
-from lasso_cvx.solving.interior import interior_point
 from lasso_cvx.solving.proposals import Proposer
 from lasso_cvx.solving.working_set import WorkingSet
 
@@ -27,7 +27,7 @@ class Trace:
     """Strengths are scaled lams in falling order, or positive budgets in rising order.
 
     With a `proposer`, CVXPY solves the restricted problems, and refinement finishes its answer. With
-    `interior`, the interior-point method solves them.
+    an `interior` point method, that solves them.
     """
 
     def __init__(
@@ -36,7 +36,7 @@ class Trace:
         strengths: Vector,
         budget: bool,
         proposer: Proposer | None,
-        interior: bool = False,
+        interior: Callable[[WorkingSet, float, bool], Points] | None = None,
     ) -> None:
         self.scaled, self.strengths, self.budget, self.proposer = scaled, strengths, budget, proposer
         self.interior = interior
@@ -114,7 +114,7 @@ class Trace:
     def _solve(self, strengths: Vector, polish: bool) -> Points:
         working = self.working
         if self.interior:
-            working.last = interior_point(working, strengths[0], self.budget)
+            working.last = self.interior(working, strengths[0], self.budget)
             return working.last
         start = None
         if self.proposer and not (polish or self._finishing):

@@ -79,11 +79,12 @@ def _steepest_descent(scaled: Scaled, null: Vector, lam: float) -> float:
     terms, loss, y, w = scaled.terms, scaled.loss, scaled.y, scaled.w
     steep = replace(terms, ridge=None, curve=None if isinstance(terms.curve, Power) else terms.curve)
     first, rising, margin, drop = lam, False, 1e-10, 2.0
-    while 1e-20 * first < lam < 1e25 * first:
+    nothing = 1e-14 * scaled.size(scaled.null_objective)
+    while 1e-20 * first < lam < 1e25 * first and w @ loss.value(null, y) > scaled.least_objective + nothing:
         point = exact_point(scaled, lam)
         x, eta = point.x[0], scaled.design.times(point.x[0]) + point.x0[0]
         gain = w @ (loss.value(null, y) - loss.value(eta, y))
-        if min(gain, lam * terms.value(x) * 1e6) <= 1e-14 * scaled.size(scaled.null_objective):
+        if min(gain, lam * terms.value(x) * 1e6) <= nothing:
             if rising:
                 return lam
             lam, drop = lam / drop, min(drop**2, 100)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lasso_cvx.model.arrays import EPS, Mask, Vector
+from lasso_cvx.model.arrays import EPS, Mask, Matrix, Vector
 from lasso_cvx.model.curves import Norms
 
 RIGID = 1e60  # the root of an equality's stiffness
@@ -30,7 +30,7 @@ class Move(NamedTuple):
 class Block:
     """`miss` is how far t is from the value that the block's own state stands for."""
 
-    matrix: Vector
+    matrix: Matrix
     level: Any = 0.0
     force: Vector
     stiffness: Vector
@@ -51,7 +51,7 @@ class Block:
     def advance(self, move: Move, share: float) -> None:
         raise NotImplementedError
 
-    def root(self, values: Vector) -> Vector:
+    def root(self, values: Matrix) -> Matrix:
         """Multiply by the square root of the force's derivative in t."""
         return (self.stiffness * values.T).T
 
@@ -61,11 +61,11 @@ class Block:
 
     def tight(self, move: Move) -> Mask:
         """The rows whose t is 0 at the optimum, as told by the move that aims at mu = 0."""
-        return np.zeros(len(self.matrix), bool)
+        return np.zeros(len(self.force), bool)
 
     def _unexplained(self, z: Vector, explained: Vector) -> Vector:
         miss = self.matrix @ z - self.level - explained
-        noise = 8 * EPS * (np.abs(self.matrix) @ np.abs(z) + np.abs(self.level) + np.abs(explained))
+        noise = 8 * EPS * (abs(self.matrix) @ np.abs(z) + np.abs(self.level) + np.abs(explained))
         return np.where(np.abs(miss) > noise, miss, 0)
 
 
@@ -83,11 +83,11 @@ class Hinges(Block):
     """
 
     def __init__(
-        self, matrix: Vector, level: Vector, limits: Vector, cost: Any, give: Any, z: Vector, length: Vector,
+        self, matrix: Matrix, level: Vector, limits: Vector, cost: Any, give: Any, z: Vector, length: Vector,
         mu: float,
     ) -> None:  # fmt: skip
         self.matrix, self.level, self.cost, self.give = matrix, level, cost, give
-        self._length, self._limits, self._finite = np.abs(matrix) @ length + 1e-100, limits, limits < np.inf
+        self._length, self._limits, self._finite = abs(matrix) @ length + 1e-100, limits, limits < np.inf
         t, self._bound = _SIDES * (matrix @ z - level), self._finite.sum(0) == 1
         slack = np.maximum(t, self._length)
         self.force = np.where(self._bound, -(_SIDES * self._finite * mu / slack).sum(0), 0)
@@ -142,7 +142,7 @@ class Balls(Block):
         t = self.matrix @ z
         self.size = 2 * np.sqrt(self._sums(t * t)) + 2 * mu / lam
         self.v = t / self.size[self._group]
-        self.room = (1 - self._sums(self.v**2)) / 2
+        self.force, self.room = lam * self.v, (1 - self._sums(self.v**2)) / 2
 
     def _sums(self, values: Vector) -> Vector:
         sums = np.zeros((self._group.max() + 1, *values.shape[1:]))
@@ -155,7 +155,7 @@ class Balls(Block):
         self.miss = self._unexplained(z, self.size[self._group] * self.v)
         self._squares = self._sums(self.v**2) + 1e-300
 
-    def root(self, values: Vector) -> Vector:
+    def root(self, values: Matrix) -> Matrix:
         softer = (1 - np.sqrt(self.room / (self.room + self._squares))) / self._squares  # along v
         along = self._sums((self.v * values.T).T)[self._group]
         return super().root(values - (self.v * softer[self._group] * along.T).T)
@@ -208,8 +208,8 @@ class Tangent(NamedTuple):
 class Smooth(Block):
     """A term that is replaced by the `tangent` near its t and force, at this lam."""
 
-    def __init__(self, matrix: Vector, tangent: Callable[[Vector, Vector, float], Tangent]) -> None:
-        self.matrix, self._rule, self.force = matrix, tangent, np.zeros(len(matrix))
+    def __init__(self, matrix: Matrix, tangent: Callable[[Vector, Vector, float], Tangent]) -> None:
+        self.matrix, self._rule, self.force = matrix, tangent, np.zeros(matrix.shape[0])
 
     def linearise(self, z: Vector, lam: float) -> None:
         t = self.matrix @ z

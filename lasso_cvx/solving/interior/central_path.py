@@ -10,11 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg as la
+import scipy.sparse as sp
 
 from lasso_cvx.errors import SolveError
-from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.arrays import Matrix, Vector
+from lasso_cvx.model.curves import Norms
+from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.interior.blocks import RIGID, Move, Smooth, reach
+from lasso_cvx.solving.interior.bordered import Bordered
 from lasso_cvx.solving.interior.graded import Graded
 from lasso_cvx.solving.interior.layout import Layout
 from lasso_cvx.solving.working_set import WorkingSet
@@ -23,16 +27,26 @@ MAX_WORK = 3e9  # rows × columns², so that a step takes a second or two
 MAX_STEPS = 300
 
 
-def interior_point(working: WorkingSet, strength: float, budget: bool) -> Points:
+def is_bordered(scaled: Scaled) -> bool:
+    """Whether many sparse rows tie the columns of a wide X, which is where `Bordered` is the fastest."""
+    (n, p), terms = scaled.design.shape, scaled.terms
+    if terms.rows is None or not scaled.user_terms.couples or isinstance(terms.curve, Norms):
+        return False
+    if np.count_nonzero(terms.rows.hard) > p:  # dependent equalities would make the factor singular
+        return False
+    return p > max(n, 150) and terms.rows.matrix.nnz <= 10 * p and n * n * p <= MAX_WORK / 3
+
+
+def interior_point(working: WorkingSet, strength: float, budget: bool, bordered: bool = False) -> Points:
     """The optimum on these columns at a scaled lam or a positive budget, with a dual point."""
     (n, k), rows = working.design.shape, working.terms.rows
-    if (n + 2 * k + (len(rows.cost) if rows else 0)) * (k + 20) ** 2 > MAX_WORK:
+    if not bordered and (n + 2 * k + (len(rows.cost) if rows else 0)) * (k + 20) ** 2 > MAX_WORK:
         raise SolveError("the interior-point method was not tried on a problem this large")
     try:
-        point = _Path(Layout(working, strength, budget)).follow()
+        point = _Path(Layout(working, strength, budget, bordered)).follow()
         if budget and point.lam[0] == 0:  # the dual point of a slack budget is that of no penalty
-            point = _Path(Layout(working, 0.0, False)).follow()._replace(x=point.x, x0=point.x0)
-    except (ValueError, la.LinAlgError):  # SciPy's refusals of what is not finite, or singular
+            point = _Path(Layout(working, 0.0, False, bordered)).follow()._replace(x=point.x, x0=point.x0)
+    except (ValueError, RuntimeError, la.LinAlgError):  # SciPy's refusals of what is not finite, or singular
         raise SolveError("the interior-point method broke down") from None
     working.sweep_dust(point)
     return point
@@ -58,7 +72,7 @@ class _Path:
         )
         self.z, self.lam, self.slack = layout.start, layout.lam, (layout.budget or 0) / 2
         self.lag = 0.0  # what the loss's model missed in the last step, in units of the objective
-        self._ends = np.cumsum([len(block.matrix) for block in self.blocks])
+        self._ends = np.cumsum([len(block.force) for block in self.blocks])
 
     def follow(self) -> Points:
         share, calm, late = 1.0, 0, 0
@@ -84,16 +98,18 @@ class _Path:
         slack = self.budget and self.layout.terms.value(z[: self.layout.k]) < 0.999 * self.budget
         return self.layout.point(z, 0.0 if slack else self.lam)
 
-    def _system(self, mu: float, *more: Vector) -> Graded:
+    def _system(self, mu: float, *more: Matrix) -> Graded | Bordered:
         """The Newton system, with a light pull towards z for the directions that nothing else holds."""
-        loss = self.layout.loss
+        layout, loss = self.layout, self.layout.loss
         slopes = np.sqrt((loss.force**2 + loss.shift(mu, 0.0) ** 2) @ (1 / self.scaled.w))
-        damping = np.sqrt(mu + (1e-13 + 100 * self.scaled.blur) * slopes) * self.layout.hold
-        return Graded(
-            np.vstack([*(block.root(block.matrix) for block in self.blocks), np.diag(damping), *more])
-        )
+        damping = np.sqrt(mu + (1e-13 + 100 * self.scaled.blur) * slopes) * layout.hold
+        first, *rows = (block.root(block.matrix) for block in self.blocks)
+        if not layout.sparse:
+            return Graded(np.vstack([first, *rows, np.diag(damping), *more]))
+        rest = layout.stacked([*rows, sp.diags_array(damping), *more])
+        return Bordered(first, rest, layout.length, 1e-10 * slopes * layout.hold**2)
 
-    def _direction(self, system: Graded, mu: float) -> _Direction:
+    def _direction(self, system: Graded | Bordered, mu: float) -> _Direction:
         blocks, lam = self.blocks, self.lam
         offset = np.concatenate([*(block.root(block.miss) for block in blocks), 0 * self.z])
 
@@ -144,7 +160,7 @@ class _Path:
         self.lag = float(miss @ np.abs(loss.matrix @ dz))
         return float(miss.sum() / (np.abs(loss.force).sum() + np.abs(dforce).sum() + 1e-13))
 
-    def _balance(self, system: Graded) -> None:
+    def _balance(self, system: Graded | Bordered) -> None:
         """Take the last step's rounding errors out of the forces, so that they cancel on every column."""
         gradient = np.sum([block.force @ block.matrix for block in self.blocks], 0)
         residuals = system.solve(gradient, np.zeros(self._ends[-1] + len(self.z)))[1]
@@ -154,7 +170,8 @@ class _Path:
     def _on_face(self, last: _Direction, mu: float) -> Vector:
         """z with its tight rows met exactly, unless that makes it worse. `last` aims at mu = 0."""
         tight = [(block, block.tight(move)) for block, move in zip(self.blocks, last.moves)]
-        face = np.vstack([block.matrix[mask] for block, mask in tight])
+        tight = tight[self.layout.sparse :]  # the loss's rows are dense, and stiff enough as they are
+        face = self.layout.stacked([block.matrix[mask] for block, mask in tight])
         level = np.concatenate([np.broadcast_to(block.level, mask.shape)[mask] for block, mask in tight])
         system, z, others = (
             self._system(mu, RIGID * face),
@@ -164,9 +181,9 @@ class _Path:
         for _ in range(2):
             move = system.solve(0 * z, np.append(others, RIGID * (face @ z - level)))[0]
             z = np.where(np.abs(z + move) <= 1e-13 * np.abs(move), 0, z + move)
-        for row, value in zip(face, level):
-            if np.count_nonzero(row) == 1:
-                z[row != 0] = value / row.sum()
+        entries = sp.csr_array(face)
+        alone = np.flatnonzero(np.diff(entries.indptr) == 1)  # kinks, bounds and groups at zero
+        z[entries.indices[entries.indptr[alone]]] = level[alone] / entries.data[entries.indptr[alone]]
         k, bounds = self.layout.k, self.layout.terms.bounds
         snapped, inside = (np.append(np.clip(point[:k], *bounds), point[k:]) for point in (z, self.z))
         return snapped if self._merit(snapped) <= self._merit(inside) + 1e3 * mu else inside

@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.arrays import Matrix, Vector
 from lasso_cvx.model.curves import Curve, Norms
 from lasso_cvx.model.feasibility import feasible_point
 from lasso_cvx.model.losses import Huber, Quantile
@@ -14,9 +15,12 @@ from lasso_cvx.solving.working_set import WorkingSet
 
 
 class Layout:
-    """The blocks at a feasible `start`, with a first `lam`, and with products of the objective's size."""
+    """The blocks at a feasible `start`, with a first `lam`, and with products of the objective's size.
 
-    def __init__(self, working: WorkingSet, strength: float, budget: bool) -> None:
+    If `sparse`, all matrices but the loss's are.
+    """
+
+    def __init__(self, working: WorkingSet, strength: float, budget: bool, sparse: bool) -> None:
         self.scaled, self.terms = scaled, terms = working.scaled, working.terms
         self.budget, (n, self.k) = strength if budget else None, working.design.shape
         ones = np.ones(int(scaled.intercept))
@@ -30,13 +34,17 @@ class Layout:
         # A column of zeros has no scale of its own, and rows may need it to move as far as any other.
         hold = np.where(scaled.columns.dead, scaled.factor / scaled.factor.max(), 1)
         self.hold = np.append(hold[working.selector], ones)
-        self._identity = np.eye(self.k, len(self.start))
+        self.sparse, identity = sparse, sp.eye_array(self.k, len(self.start), format="csr")
+        self._identity = identity if sparse else identity.toarray()
         self.loss, self._hinges = self._of_loss(mu), self._of_hinges(mu)
         self.blocks = [self.loss, self._hinges, *(self._of_curves(mu) if self.lam > 0 else ())]
 
     def objective(self, z: Vector) -> float:
         scaled, penalty = self.scaled, 0 if self.budget else self.lam * self.terms.value(z[: self.k])
         return float(scaled.w @ scaled.loss.value(self.Z @ z, scaled.y) + penalty)
+
+    def stacked(self, parts: list[Matrix]) -> Matrix:
+        return sp.vstack(list(map(sp.csr_array, parts)), format="csr") if self.sparse else np.vstack(parts)
 
     def point(self, z: Vector, lam: float) -> Points:
         """z, with the blocks' forces as its dual point."""
@@ -60,7 +68,7 @@ class Layout:
     def _of_hinges(self, mu: float) -> Hinges:
         """The kinks and the box, as rows of the identity, followed by the terms' rows."""
         terms, k, rows, identity = self.terms, self.k, self.terms.rows, self._identity
-        matrix = np.vstack([identity, identity, *([rows.matrix @ identity] if rows else [])])
+        matrix = self.stacked([identity, identity, *([rows.matrix @ identity] if rows else [])])
         parts = [(np.zeros(k), np.zeros(k), terms.kink), (*terms.bounds, np.full(k, np.inf))]
         parts += [(rows.lower, rows.upper, rows.cost)] if rows else []
         lower, upper, cost = np.concatenate(parts, axis=1)
@@ -104,4 +112,4 @@ class Layout:
             curvature = diagonal / np.maximum(1 - diagonal / rho, 1e-15)
             return Tangent(point, slope, curvature, float(stretched.value(point)))
 
-        return Smooth(self._identity / length[:, None], tangent)
+        return Smooth(sp.diags_array(1 / length) @ self._identity, tangent)

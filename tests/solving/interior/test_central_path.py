@@ -1,7 +1,10 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 import lasso_cvx as lc
+from lasso_cvx.solving.interior import interior_point
 from lasso_cvx.solving.strengths import prepare
 from lasso_cvx.solving.trace import Trace
 
@@ -21,10 +24,10 @@ TERMS = {
 }
 
 
-def by_interior_point(problem):
+def by_interior_point(problem, bordered):
     scaled, (over, strength) = prepare(problem), problem.strength
     strengths = np.array([strength if over == "t" else strength / scaled.unit])
-    answer = Trace(scaled, strengths, over == "t", None, interior=True).run(None)[0]
+    answer = Trace(scaled, strengths, over == "t", None, partial(interior_point, bordered=bordered)).run(None)[0]
     return answer.evidence.certificate(0, problem, 1e-10)
 
 
@@ -35,8 +38,10 @@ def test_it_finds_the_same_optimum_and_zeros_as_the_active_set(name, strength):
     X = rng.normal(size=(30, 8))
     y = np.exp(X[:, :3] @ [0.5, -0.4, 0.3] + 0.3 * rng.normal(size=30))
     problem = lc.Problem(X, y, **TERMS[name], **strength)
-    found, expected = by_interior_point(problem), lc.solve(problem, "ACTIVE_SET")
-    assert found.verdict == "optimal"
-    np.testing.assert_allclose(found.coef, expected.coef, atol=1e-7)
-    assert np.array_equal(found.coef == 0, expected.coef == 0)
-    assert found.lam == pytest.approx(expected.lam, rel=1e-6, abs=0)
+    expected = lc.solve(problem, "ACTIVE_SET")
+    for bordered in [False] if "group" in name else [False, True]:
+        found = by_interior_point(problem, bordered)
+        assert found.verdict == "optimal"
+        np.testing.assert_allclose(found.coef, expected.coef, atol=1e-7)
+        assert np.array_equal(found.coef == 0, expected.coef == 0)
+        assert found.lam == pytest.approx(expected.lam, rel=1e-6, abs=0)
