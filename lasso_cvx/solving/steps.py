@@ -10,7 +10,7 @@ import scipy.linalg as la
 import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, cg, splu
 
-from lasso_cvx.model.arrays import EPS, Vector
+from lasso_cvx.model.arrays import EPS, Matrix, Vector
 from lasso_cvx.model.curves import Proximal
 from lasso_cvx.model.design import CHUNK, Design
 from lasso_cvx.model.scaled import Scaled
@@ -56,7 +56,7 @@ class Curvature:
         """For a sparse design, S, m and the diagonal of the Hessian S'S - m m'."""
         X, root = self.design.matrix, np.sqrt(self.weights)
         values = X.data * root[X.indices] / np.repeat(self.design.scale, np.diff(X.indptr))  # type: ignore[arg-type]
-        S = sp.csc_array((values, X.indices, X.indptr), shape=X.shape)
+        S = _like(X, values)
         means = (root @ S) / np.sqrt(self.total)
         return S, means, S.power(2).sum(axis=0) - means**2
 
@@ -168,10 +168,12 @@ def _roots(envelope: Envelope, local: Proximal) -> list[tuple[float, sp.csr_arra
         moving = np.flatnonzero(local.diagonal)
         rows = envelope.rows.matrix if len(moving) == len(local.diagonal) else envelope.rows.matrix[moving]
         entries = rows.data * np.repeat(np.sqrt(local.diagonal[moving]), np.diff(rows.indptr))
-        return [(1.0, sp.csr_array((entries, rows.indices, rows.indptr), rows.shape))] if len(moving) else []
+        return [(1.0, _like(rows, entries))] if len(moving) else []
     if local.factor is None or envelope.members is None:
         return []
-    members = envelope.members
-    return [
-        (-1.0, sp.csr_array((local.factor[members.indices], members.indices, members.indptr), members.shape))
-    ]
+    return [(-1.0, _like(envelope.members, local.factor[envelope.members.indices]))]
+
+
+def _like(pattern: Matrix, values: Vector) -> Matrix:
+    """Other values in the same places. SciPy sorts indices in place, so they must not be shared."""
+    return type(pattern)((values, pattern.indices.copy(), pattern.indptr), shape=pattern.shape)

@@ -182,3 +182,16 @@ def test_sparse_columns_with_large_means(form, solver):
         Case(form, X + 1e6, y).confirm(lc.solve(Case(form).posed(sp.csc_array(X + 1e6), y), solver)).coef,
         base_fit(form).coef,
     )
+
+
+@pytest.mark.parametrize("kind", ["far from zero", "shuffled"])
+def test_a_large_sparse_support_is_solved_for_the_data_as_given(kind):
+    """Both kinds leave the sparse matrix's indices unsorted."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 320)) * (rng.random((400, 320)) < 0.1)
+    X[:, 0] += 1000 * (kind == "far from zero")
+    problem = lc.lasso(sp.csr_array(X), rng.normal(size=400), lam=1e-4)
+    problem = problem.take(rng.permutation(400)) if kind == "shuffled" else problem
+    dense = problem.replace(X=problem.X.toarray())
+    fit, expected = lc.solve(problem, "ACTIVE_SET"), lc.solve(dense, "ACTIVE_SET")
+    np.testing.assert_allclose(fit.coef, expected.coef, atol=1e-8)

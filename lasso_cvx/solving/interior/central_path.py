@@ -106,7 +106,7 @@ class _Path:
         first, *rows = (block.root(block.matrix) for block in self.blocks)
         if not layout.sparse:
             return Graded(np.vstack([first, *rows, np.diag(damping), *more]))
-        rest = layout.stacked([*rows, sp.diags_array(damping), *more])
+        rest = layout.stacked([*rows, sp.diags_array(damping)])
         return Bordered(first, rest, layout.length, 1e-10 * slopes * layout.hold**2)
 
     def _direction(self, system: Graded | Bordered, mu: float) -> _Direction:
@@ -170,17 +170,14 @@ class _Path:
     def _on_face(self, last: _Direction, mu: float) -> Vector:
         """z with its tight rows met exactly, unless that makes it worse. `last` aims at mu = 0."""
         tight = [(block, block.tight(move)) for block, move in zip(self.blocks, last.moves)]
-        tight = tight[self.layout.sparse :]  # the loss's rows are dense, and stiff enough as they are
         face = self.layout.stacked([block.matrix[mask] for block, mask in tight])
         level = np.concatenate([np.broadcast_to(block.level, mask.shape)[mask] for block, mask in tight])
-        system, z, others = (
-            self._system(mu, RIGID * face),
-            self.z + last.dz,
-            np.zeros(self._ends[-1] + len(self.z)),
-        )
-        for _ in range(2):
-            move = system.solve(0 * z, np.append(others, RIGID * (face @ z - level)))[0]
-            z = np.where(np.abs(z + move) <= 1e-13 * np.abs(move), 0, z + move)
+        z, others = self.z + last.dz, np.zeros(self._ends[-1] + len(self.z))
+        if not self.layout.sparse:  # tight rows may be dependent, which only `Graded` takes
+            system = self._system(mu, RIGID * face)
+            for _ in range(2):
+                move = system.solve(0 * z, np.append(others, RIGID * (face @ z - level)))[0]
+                z = np.where(np.abs(z + move) <= 1e-13 * np.abs(move), 0, z + move)
         entries = sp.csr_array(face)
         alone = np.flatnonzero(np.diff(entries.indptr) == 1)  # kinks, bounds and groups at zero
         z[entries.indices[entries.indptr[alone]]] = level[alone] / entries.data[entries.indptr[alone]]
