@@ -19,7 +19,7 @@ from lasso_cvx.solving.proposals import Proposer, TooLarge, is_quadratic_program
 from lasso_cvx.solving.trace import Trace
 
 GOOD_ENOUGH = 1e-10  # no further solver is tried for an answer this good
-_INTERIOR = {"graded": interior_point, "bordered": partial(interior_point, bordered=True)}  # of ACTIVE_SET
+_INTERIOR = {name: partial(interior_point, bordered=name == "bordered") for name in ("graded", "bordered")}
 
 
 def route(scaled: Scaled, budget: bool, solver: str | None, native_first: bool) -> list[str]:

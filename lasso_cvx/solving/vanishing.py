@@ -39,6 +39,9 @@ def vanishing_lam(scaled: Scaled) -> float:
             point = exact_point(scaled.with_terms(vanishing), 0.0)
             eta, nu = scaled.design.times(point.x[0]) + point.x0[0], point.nu
             pull = scaled.design.transposed(-scaled.w * scaled.loss.derivative(eta, scaled.y))
+            left = scaled.w @ scaled.loss.value(eta, scaled.y) - scaled.least_objective
+            if left <= 1e-14 * scaled.null_objective * (1 if isinstance(scaled.loss, Quantile) else 1e-10):
+                return 0.0  # the unpenalised directions fit y, and any pull is rounding
     steep = (terms.kink > 0) | (curve.covered if isinstance(curve, Norms | Entrywise) else False)
     if (terms.penalised & ~steep).any() and not terms.couples:
         return np.inf
@@ -80,7 +83,7 @@ def _steepest_descent(scaled: Scaled, null: Vector, lam: float) -> float:
     steep = replace(terms, ridge=None, curve=None if isinstance(terms.curve, Power) else terms.curve)
     first, rising, margin, drop = lam, False, 1e-10, 2.0
     nothing = 1e-14 * scaled.size(scaled.null_objective)
-    while 1e-20 * first < lam < 1e25 * first and w @ loss.value(null, y) > scaled.least_objective + nothing:
+    while 1e-20 * first < lam < 1e25 * first:
         point = exact_point(scaled, lam)
         x, eta = point.x[0], scaled.design.times(point.x[0]) + point.x0[0]
         gain = w @ (loss.value(null, y) - loss.value(eta, y))

@@ -37,7 +37,7 @@ def is_bordered(scaled: Scaled) -> bool:
     return p > max(n, 150) and terms.rows.matrix.nnz <= 10 * p and n * n * p <= MAX_WORK / 3
 
 
-def interior_point(working: WorkingSet, strength: float, budget: bool, bordered: bool = False) -> Points:
+def interior_point(working: WorkingSet, strength: float, budget: bool, bordered: bool) -> Points:
     """The optimum on these columns at a scaled lam or a positive budget, with a dual point."""
     (n, k), rows = working.design.shape, working.terms.rows
     if not bordered and (n + 2 * k + (len(rows.cost) if rows else 0)) * (k + 20) ** 2 > MAX_WORK:
