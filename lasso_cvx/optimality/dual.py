@@ -172,10 +172,9 @@ def lower_bound(
     if budgets is not None:
         bound, sizes = bound - lam * budgets, sizes + lam * budgets
     rounding = 2 * EPS * sizes + (noise * np.abs(x)).sum(1)
-    rounding += _cost_of_intercept(scaled, columns, x)
     if scaled.gram_error:
         rounding += scaled.gram_error * (1 + (x * x).sum(1))
-    return np.fmax(bound - rounding, scaled.least_objective)
+    return np.fmax(bound - rounding, scaled.least_objective) - _cost_of_intercept(scaled, columns, x)
 
 
 def _cost_of_intercept(scaled: Scaled, columns: Indices | slice, x: Vector) -> Vector:

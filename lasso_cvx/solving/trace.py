@@ -126,12 +126,9 @@ class Trace:
     def _record(self, places: list[int], evidence: Evidence, points: Points, polish: bool) -> None:
         solver, exact = self.proposer.solver if self.proposer else ACTIVE_SET, evidence.exact()
         if len(self.strengths) > 1 and not is_sharp(self.scaled.loss):
-            points = points._replace(
-                u=None
-            )  # as long as y for each point, and only a warm start would use it
-        found = list(
-            map(Answer._make, zip(repeat(evidence), range(len(places)), repeat(solver), repeat(points)))
-        )
+            points = points._replace(u=None)  # as long as y, and only a warm start would use it
+        rows = range(len(places))
+        found = list(map(Answer._make, zip(repeat(evidence), rows, repeat(solver), repeat(points))))
         if not polish or exact[0] or found[0].error < self.found[places[0]].error:
             self.found.update(zip(places, found))
         if not (polish or self.interior or self.scaled.gram_error or exact.all()):
