@@ -16,7 +16,7 @@ SEEDS = {
     "duplicate columns far from zero": [9453, 9322, 12549],
     "quantile loss far from zero": [15836, 488],
     "dependent columns": [365, 1642, 4850, 4532],
-    "wide data with a faint penalty or none": [4805, 4974, 4720, 2327],
+    "wide data with a faint penalty or none": [30527, 4805, 4974, 4720, 2327],
     "a budget's search": [10986, 4175, 11819],
     "rows on one column, or beside constant ones": [1172, 2132, 2408],
 }

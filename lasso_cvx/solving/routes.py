@@ -102,10 +102,12 @@ def answers(
     return [best[k] for k in range(len(strengths))]
 
 
-def exact_point(scaled: Scaled, lam: float, start: tuple[Vector, float] | None = None) -> Points:
+def exact_point(
+    scaled: Scaled, lam: float, start: tuple[Vector, float] | None = None, tol: float = 1e-6
+) -> Points:
     """The scaled optimum at one scaled lam, by the fastest route."""
     lams, (first, *others) = np.array([lam]), route(scaled, False, None, True)
     try:
-        return answers(scaled, lams, False, [first], 1e-6, start)[0].point()
+        return answers(scaled, lams, False, [first], tol, start)[0].point()
     except SolveError:
-        return answers(scaled, lams, False, others, 1e-6, start)[0].point()
+        return answers(scaled, lams, False, others, tol, start)[0].point()

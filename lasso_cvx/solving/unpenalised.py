@@ -44,12 +44,12 @@ def _limit_of_penalty(scaled: Scaled) -> float:
     """As lam falls to zero, the penalty rises to the least of any unpenalised fit."""
 
     def fit(lam: float, near: Points | None) -> tuple[Points, float, float]:
-        point = exact_point(scaled, lam, near and (near.x[0], float(near.x0[0])))
+        point = exact_point(scaled, lam, near and (near.x[0], float(near.x0[0])), 1e-6 if near else np.inf)
         loss = scaled.w @ scaled.loss.value(scaled.design.times(point.x[0]) + point.x0[0], scaled.y)
         return point, float(loss), float(scaled.terms.value(point.x[0]))
 
     size, lam = float(scaled.size(scaled.null_objective)), 1e-2 * typical_lam(scaled.terms, scaled.null_pull)
-    for _ in range(6):  # begin where the penalty weighs enough for solvers to see it
+    for _ in range(6):  # by rough fits, find where the penalty weighs enough for solvers to see it
         point, loss, penalty = fit(lam, None)
         if not 0 < lam * penalty < 1e-6 * size:
             break

@@ -27,7 +27,9 @@ TERMS = {
 def by_interior_point(problem, bordered):
     scaled, (over, strength) = prepare(problem), problem.strength
     strengths = np.array([strength if over == "t" else strength / scaled.unit])
-    answer = Trace(scaled, strengths, over == "t", None, partial(interior_point, bordered=bordered)).run(None)[0]
+    answer = Trace(scaled, strengths, over == "t", None, partial(interior_point, bordered=bordered)).run(
+        None
+    )[0]
     return answer.evidence.certificate(0, problem, 1e-10)
 
 
