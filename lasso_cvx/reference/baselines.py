@@ -154,6 +154,20 @@ def least_squares(X: Any, y: Any, *, fit_intercept: bool = True, sample_weight: 
     return least_squares_on(scaled, usable_columns(scaled), "least squares")
 
 
+def _ridge_solutions(A: Vector, b: Vector, size: Vector, lams: list[float]) -> list[Vector]:
+    """For each lam, the x that minimises |b - A x|² + lam * |size * x|²."""
+    if len(lams) == 1 and 0 < A.shape[1] < len(A):
+        factor, failed = lapack.dpotrf(A.T @ A + np.diag(lams[0] * size**2))
+        if not failed and lapack.dtrcon(factor / np.sqrt((factor**2).sum(0)))[0] > 1e-3:
+            x = lapack.dpotrs(factor, b @ A)[0]
+            return [x + lapack.dpotrs(factor, (b - A @ x) @ A - lams[0] * size**2 * x)[0]]
+    order = np.argsort(size)  # the SVD keeps its digits on columns of mixed scale if the large come first
+    left, values, right = np.linalg.svd((A / size)[:, order], full_matrices=False)
+    right = right[:, np.argsort(order)] / size
+    real = values > 1e3 * EPS * np.linalg.norm(right, axis=1)
+    return [(left.T @ b * values * real / np.where(real, values**2 + lam, 1)) @ right for lam in lams]
+
+
 def ridge(
     X: Any,
     y: Any,
@@ -172,14 +186,10 @@ def ridge(
     scaled = prepare(problem)
     columns = usable_columns(scaled)
     M, size = few_rows(scaled, columns), scaled.terms.kink[columns] / scaled.response.scale
-    order = np.argsort(size)  # the SVD keeps its digits on columns of mixed scale if the large come first
-    columns, size, A, b = columns[order], size[order], M[:, order], M[:, -1]
-    left, values, right = np.linalg.svd(A / size, full_matrices=False)
-    real = values > 1e3 * EPS * np.linalg.norm(right / size, axis=1)
-    fits = []
-    for value in lams:
+    A, b, fits = M[:, :-1], M[:, -1], []
+    for value, solution in zip(lams, _ridge_solutions(A, b, size, lams)):
         x = np.zeros(problem.shape[1])
-        x[columns] = (left.T @ b * values * real / np.where(real, values**2 + value, 1)) @ right / size
+        x[columns] = solution
         coef, intercept = scaled.to_user(x, 0.0)
         deviance = problem.sample_size * scaled.unit * float(np.sum((b - A @ x[columns]) ** 2))
         fits.append(Baseline(f"ridge at lam = {value:g}", problem, coef, float(intercept), deviance))

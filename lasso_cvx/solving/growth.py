@@ -9,6 +9,7 @@ from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.working_set import WorkingSet
 
 FEW = 40  # so few columns are all taken at once
+CHEAP_GRAM = 1e7  # n p² of a Gram matrix that costs less than a second round
 BLOCKS = (40, 28, 20, 14, 10)  # how many points one matrix product may check together
 
 
@@ -43,8 +44,11 @@ class Growth:
         scaled, terms, (n, p) = self.scaled, self.scaled.terms, self.scaled.design.shape
         if p <= FEW or terms.smooth or scaled.user_terms.couples or (self.budget and not terms.admits_zero):
             return True
-        if len(strengths) > 3 and scaled.quadratic and not scaled.design.sparse:
-            return p <= min(n, 1000)
+        if scaled.quadratic and not scaled.design.sparse:
+            if len(strengths) > 3:
+                return p <= min(n, 1000)
+            if n * p * p <= CHEAP_GRAM and p <= 2 * n and not self.by_cvxpy and terms.simple:
+                return True
         return not self.budget and strengths[0] == 0 and p <= n and terms.box is None
 
     def admit(self, pull: Vector, lam: Vector, objecting: Indices) -> None:
