@@ -45,8 +45,11 @@ class Trace:
         self.found: dict[int, Answer] = {}
         self.inexact: list[int] = []  # points that fell short of machine precision, still to be polished
         self._finishing = False
-        # While columns are still being chosen for one fit, a few of `chord`'s steps show which are wanted.
-        self._scouting = len(strengths) == 1 and not (scaled.quadratic or budget or proposer or interior)
+        # While one wide fit chooses its columns, a few of `chord`'s steps show which are wanted.
+        wide = scaled.design.shape[1] > scaled.design.shape[0]
+        self._scouting = (
+            wide and len(strengths) == 1 and not (scaled.quadratic or budget or proposer or interior)
+        )
 
     @np.errstate(all="ignore")  # a failing attempt may overflow; its certificate then fails
     def run(self, start: tuple[Vector, float] | None) -> list[Answer]:
@@ -56,7 +59,7 @@ class Trace:
         # A block's temporaries, a dozen arrays of points × n, stay near the size of X.
         pending, room = (
             list(range(len(strengths))),
-            max(min(self.scaled.design.matrix.size // 20, 2_000_000), 100_000),
+            max(min(self.scaled.design.matrix.size // 25, 2_000_000), 100_000),
         )
         most = 1 if self.proposer or self.interior else max(1, room // max(n, p // 8))
         while pending:
