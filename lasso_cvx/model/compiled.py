@@ -13,18 +13,17 @@ from numba.extending import is_jitted
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use, and cache on disk.
 
-    Sums may be reordered, which lets them use vector units; inf and NaN keep their meaning. The cache goes
-    stale only with the function's own file, so a compiled function must call none from another.
+    Sums may be reordered, which lets them use vector units; inf and NaN keep their meaning.
     """
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
     # Numba renews a cached function when its own file changes, so the files of those it calls go in its name.
     used = (function.__globals__[name] for name in function.__code__.co_names if name in function.__globals__)
-    if files := {inspect.getfile(other.py_func) for other in used if is_jitted(other)} - {
+    files = {inspect.getfile(other.py_func) for other in used if is_jitted(other)} - {
         inspect.getfile(function)
-    }:
-        function.__qualname__ += (
-            f"_{zlib.crc32(b''.join(Path(file).read_bytes() for file in sorted(files))):x}"
-        )
+    }
+    if files:
+        source = b"".join(Path(file).read_bytes() for file in sorted(files))
+        function.__qualname__ += f"_{zlib.crc32(source):x}"
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written

@@ -48,9 +48,7 @@ def check_user_terms(problem: Problem) -> None:
             for item in made if isinstance(made, list | tuple) else [made]:
                 if not isinstance(item, cp.constraints.constraint.Constraint):
                     raise InputError(f"{name} gave a {type(item).__name__}. Return CVXPY constraints.")
-                if (
-                    isinstance(item, cp.FiniteSet) or not item.is_dcp()
-                ):  # CVXPY lets in the former by integers
+                if isinstance(item, cp.FiniteSet) or not item.is_dcp():  # CVXPY takes the first by integers
                     raise InputError(f"{name} is not convex. {_REMEDY}")
                 _require_plain(name, item, b)
 

@@ -27,6 +27,11 @@ class Rows:
         return np.isinf(self.cost)
 
     @cached_property
+    def price(self) -> Vector:
+        """The cost of the penalty's rows, and 0 for the constraints."""
+        return np.where(self.hard, 0, self.cost)
+
+    @cached_property
     def transpose(self) -> sp.csr_array:
         return sp.csr_array(self.matrix.T)
 
@@ -42,7 +47,7 @@ class Rows:
 
     def limits(self, lam: Any) -> Vector:
         """The largest size of each row's multiplier."""
-        return np.where(self.hard, np.inf, lam * np.where(self.hard, 0, self.cost))
+        return np.where(self.hard, np.inf, lam * self.price)
 
     def slope(self, values: Vector, multiplier: Vector, lam: Any, rho: Any) -> tuple[Vector, Mask]:
         """The multiplier that the augmented Lagrangian gives each row, and where it moves with the row."""

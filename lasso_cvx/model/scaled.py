@@ -124,9 +124,7 @@ class Scaled:
     def size(self, objective: Any) -> Any:
         """What a gap is relative to. The last floor serves a y that the null model fits exactly."""
         share = 1e-6
-        if isinstance(
-            self.loss, Quantile
-        ):  # far from zero, it pays in proportion for the intercept's rounding
+        if isinstance(self.loss, Quantile):  # it pays in proportion for rounding a far intercept
             digit = self.blur + EPS * abs(self.response.shift) / self.response.scale
             share = min(max(share, 3e7 * digit), 1e-2)
         return np.maximum(objective, max(share * self.null_objective, 1e-20))

@@ -116,7 +116,7 @@ class Terms:
         if self.curve is not None:
             total = total + self.curve.value(x)
         if self.rows is not None and self.couples:
-            total = total + self.rows.outside(x) @ np.where(self.rows.hard, 0, self.rows.cost)
+            total = total + self.rows.outside(x) @ self.rows.price
         return total
 
     def overlap(self, shared: Vector) -> float:
@@ -156,7 +156,7 @@ class Terms:
         """How far each column can move alone, up to 1, before lam * penalty, rows too, reaches about 1."""
         steep = self.steepness(lam)
         if self.rows is not None:
-            steep = steep + self.rows.magnitude.T @ (lam * np.where(self.rows.hard, 0, self.rows.cost))
+            steep = steep + self.rows.magnitude.T @ (lam * self.rows.price)
         return 1 / np.maximum(steep, 1)
 
     def steepness(self, lam: float) -> Vector:

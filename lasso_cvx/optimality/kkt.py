@@ -55,7 +55,7 @@ def implied_lam(terms: Terms, x: Vector, dual: Dual) -> Vector:
     if terms.rows is not None and dual.nu is not None and terms.couples:
         rows = terms.rows
         signs = np.sign((rows.matrix @ x.T).T) * (rows.outside(x) > 0)
-        slope += (signs * np.where(rows.hard, 0, rows.cost)) @ rows.matrix
+        slope += (signs * rows.price) @ rows.matrix
         pull = pull + np.where(rows.hard, 0, dual.nu) @ rows.matrix
     else:
         inside = inside * terms.penalised

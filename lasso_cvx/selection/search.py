@@ -79,5 +79,5 @@ def _steepness(terms: Terms, x: Vector) -> Vector:
     """For each column, at least the size of the penalty's slope."""
     steep = np.maximum(terms.kink, np.abs(terms.gradient(x)))
     if terms.rows is not None and terms.couples:
-        steep = steep + terms.rows.magnitude.T @ np.where(terms.rows.hard, 0, terms.rows.cost)
+        steep = steep + terms.rows.magnitude.T @ terms.rows.price
     return steep

@@ -47,8 +47,8 @@ class BudgetSearch:
     def solve_all(self, budgets: Vector, start: Points | None) -> Points:
         """The optimum for each of the rising budgets. `start` is another solver's answer, if there is one."""
         working, terms = self.working, self.working.terms
-        linear = working.scaled.quadratic and terms.simple and terms.ridge is None
-        if not (linear and len(working.columns) <= MOST_COMPILED and working.pivots and not self.polish):
+        linear = working.scaled.quadratic and working.pivots and terms.ridge is None
+        if not (linear and len(working.columns) <= MOST_COMPILED and not self.polish):
             return Points.stack([self._solve(float(budget), start) for budget in budgets])
         points = working.meet(budgets, self._guess(start), FAINT * self.typical, start)
         for k in np.flatnonzero(np.isnan(points.lam)):
@@ -63,9 +63,8 @@ class BudgetSearch:
         if start is not None or not self.trials:
             self.trials = []
             self._try(self._guess(start), start)
-        patience = (
-            1.5 if len(self.working.columns) <= 300 or self.working.terms.couples else 5
-        )  # an interior point is then quick
+        # Give up sooner where the interior-point method is quick.
+        patience = 1.5 if len(self.working.columns) <= 300 or self.working.terms.couples else 5
         misses, most = [np.inf, np.inf], self.working.newton.steps + patience * MAX_STEPS
         for _ in range(150):
             if self.working.newton.steps > most:

@@ -101,8 +101,8 @@ def of_rows(rows: Rows, lam: float, multiplier: Vector | None, rho: float, force
 
     zeros = np.zeros_like(rows.cost)
     multiplier = zeros if multiplier is None else multiplier
-    # A large multiplier means that the row has little hold on the columns that are free to move.
     rho = STIFF * force if (rows.hard & (rows.lower == rows.upper)).all() else rho  # with no corner to round
+    # A large multiplier means that the row has little hold on the columns that are free to move.
     return Envelope(rule, multiplier, rho * np.maximum(0.1 * np.abs(multiplier) * rows.hard, 1) ** 2, rows)
 
 

@@ -40,12 +40,13 @@ def small_logistic(newton: Newton, start: Points, lams: Vector) -> tuple[Points,
 
 @compiled
 def _model(
-    Z: Vector, weights: Vector, slopes: Vector, total: float, G: Vector, means: Vector, g: Vector
+    Z: Vector, weights: Vector, slopes: Vector, total: float, pull: float, G: Vector, means: Vector, g: Vector
 ) -> None:
-    """The Hessian and the gradient with the intercept minimised out. `total` is inf if there is none."""
-    weighted, pull = np.empty(len(weights)), 0.0
-    for i in range(len(slopes)):
-        pull += slopes[i]
+    """The Hessian and the gradient with the intercept minimised out.
+
+    `pull` is the sum of the slopes, and `total` that of the weights, or inf if there is no intercept.
+    """
+    weighted = np.empty(len(weights))
     for j in range(len(Z)):
         means[j] = dot(Z[j], weights) / total
         g[j] = dot(Z[j], slopes) - pull * means[j]
@@ -97,7 +98,7 @@ def _follow(
             for i in range(n):
                 weights[i] = w[i] * _curvature(None, eta[i], y[i])
                 total, pull = total + weights[i], pull + slopes[i]
-            _model(Z, weights, slopes, total, G, means, g)
+            _model(Z, weights, slopes, total, pull, G, means, g)
             for j in range(k):
                 terms[LINEAR, j], old[j], side[j] = g[j] - dot(G[j], x), x[j], 0.0
             state[0] = state[1] = state[2] = 0

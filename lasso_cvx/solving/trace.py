@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import repeat
 
 import numpy as np
 
@@ -130,8 +129,7 @@ class Trace:
         solver, exact = self.proposer.solver if self.proposer else ACTIVE_SET, evidence.exact()
         if len(self.strengths) > 1 and not is_sharp(self.scaled.loss):
             points = points._replace(u=None)  # as long as y, and only a warm start would use it
-        rows = range(len(places))
-        found = list(map(Answer._make, zip(repeat(evidence), rows, repeat(solver), repeat(points))))
+        found = [Answer(evidence, row, solver, points) for row in range(len(places))]
         if not polish or exact[0] or found[0].error < self.found[places[0]].error:
             self.found.update(zip(places, found))
         if not (polish or self.interior or self.scaled.gram_error or exact.all()):

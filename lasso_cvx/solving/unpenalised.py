@@ -54,9 +54,7 @@ def _limit_of_penalty(scaled: Scaled) -> float:
         if not 0 < lam * penalty < 1e-6 * size:
             break
         lam = 1e-3 * size / penalty
-    rounding = size * (
-        100 if isinstance(scaled.loss, Quantile) else 0.01
-    )  # a corner pays for it in proportion
+    rounding = size * (100 if isinstance(scaled.loss, Quantile) else 0.01)  # a corner pays in proportion
     for _ in range(16):
         lam *= 1e-3
         point, loss, penalty = fit(lam, point)

@@ -66,7 +66,7 @@ def _guess_at_vanishing(terms: Terms, pull: Vector, nu: Vector | None) -> float:
     """A little below the lam at which the rows' multipliers, or else the kinks alone, hold the null fit."""
     rows, steep = terms.rows, terms.kink > 0
     if rows is not None and nu is not None and not steep.any():
-        priced = ~rows.hard & (rows.cost > 0)
+        priced = rows.price > 0
         guess = (np.abs(nu[0, priced]) / rows.cost[priced]).max(initial=0)
     else:
         guess = 0 if terms.couples else (np.abs(pull[steep]) / terms.kink[steep]).max(initial=0)
