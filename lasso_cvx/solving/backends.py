@@ -49,6 +49,7 @@ class Outcome(NamedTuple):
     data: dict[str, Any]
     raw: Any
     offset: float = 0.0  # the objective's constant, which the solver never sees
+    error: str = ""  # the type and text of the exception, if the solver raised one
 
 
 @cache
@@ -112,7 +113,7 @@ def run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Outcome:
         # Each solver has exceptions of its own for numerical trouble. A panic in Clarabel is no Exception.
         if not (isinstance(error, Exception) or type(error).__name__ == "PanicException"):
             raise
-        return Outcome(False, data, None)
+        return Outcome(False, data, None, error=f"{type(error).__name__}: {error}")
     return Outcome(solved, data, raw, float(inverse[-1][cp.settings.OFFSET]))
 
 
