@@ -37,6 +37,9 @@ class Problem(Summary):
         Penalise the coefficients of unit-variance columns (divisor n). Results stay in the units of X.
     sample_weight
         Makes the mean a weighted mean.
+    frequency_weights
+        Whether each sample weight counts repeated rows. No fit depends on it, but standard errors and
+        criteria such as BIC do, and ask for it when the weights are whole numbers.
     penalty_weights
         One per column, used as given: 0 frees a column and inf excludes it.
     constraints
@@ -67,6 +70,7 @@ class Problem(Summary):
     penalty_weights: Vector | None
     constraints: tuple[Constraint, ...]
     split: bool
+    frequency_weights: bool | None
 
     def __init__(
         self,
@@ -81,6 +85,7 @@ class Problem(Summary):
         fit_intercept: bool = True,
         standardize: bool = False,
         sample_weight: Any = None,
+        frequency_weights: bool | None = None,
         penalty_weights: Any = None,
         constraints: Any = (),
         split: bool = False,
@@ -107,6 +112,7 @@ class Problem(Summary):
             constraints=as_constraints(constraints),
             split=validation.flag(split, "split"),
         )
+        vars(self).update(frequency_weights=validation.counting(frequency_weights, self.sample_weight))
         self._set_strength(lam, t, s)
         validation.check_terms(self)
 
@@ -125,12 +131,33 @@ class Problem(Summary):
         return self.X.shape
 
     @property
+    def counts_rows(self) -> bool:
+        """Whether the sample weights count repeated rows. Raises InputError if only the user can tell."""
+        weights = self.sample_weight
+        if weights is None or self.frequency_weights is not None:
+            return weights is not None and bool(self.frequency_weights)
+        if weights.max() > 1 and not (weights % 1).any():
+            raise InputError(
+                "this result depends on the sample size, and the sample weights are whole numbers. "
+                "Pass frequency_weights=True if they count repeated rows, or False if they are only relative."
+            )
+        return False
+
+    @property
     def sample_size(self) -> float:
-        """The number of observations: whole-number weights count repeated rows, others count once."""
+        """The number of observations: the weights' total if they count rows, or else that of the rows."""
         weights = self.sample_weight
         if weights is None:
             return float(len(self.y))
-        return float(np.count_nonzero(weights) if (weights % 1).any() else weights.sum())
+        return float(weights.sum() if self.counts_rows else np.count_nonzero(weights))
+
+    @property
+    def largest_sample_size(self) -> float:
+        """`sample_size` if whole-number weights may be counts. For defaults and guesses, which never ask."""
+        weights = self.sample_weight
+        if weights is None or self.frequency_weights is not None or (weights % 1).any():
+            return self.sample_size
+        return float(weights.sum())
 
     @property
     def labels(self) -> Sequence[Hashable]:

@@ -81,7 +81,7 @@ class Scaled:
             elif pilot is None and fit_pilot and not isinstance(problem.loss, Squared):
                 pilot = fit_pilot(problem, choice)
             elif pilot is None:
-                pilot = factor * _squared_pilot(choice, columns, excluded, response.y, w, problem.sample_size)
+                pilot = factor * _squared_pilot(choice, problem, columns, excluded, response.y, w)
             return pilot if sd is None else pilot * sd
 
         terms = problem.penalty.terms(Columns(np.where(excluded, 1, given), problem.names, pilot_for))
@@ -202,11 +202,14 @@ def _standard_deviations(problem: Problem, columns: Conditioned) -> Vector:
 
 
 def _squared_pilot(
-    choice: str, columns: Conditioned, excluded: Any, y: Vector, w: Vector, count: float
+    choice: str, problem: Problem, columns: Conditioned, excluded: Any, y: Vector, w: Vector
 ) -> Vector:
     x = np.zeros(len(excluded))
     live = np.flatnonzero(~(columns.dead | excluded))
     if len(live):
         design = columns.design if len(live) == len(x) else columns.design.take(live)
-        x[live] = pilots.least_squares(design, y, w) if choice == "ols" else pilots.ridge(design, y, w, count)
+        if choice == "ols":
+            x[live] = pilots.least_squares(design, y, w)
+        else:
+            x[live] = pilots.ridge(design, y, w, problem.sample_size)
     return x

@@ -71,6 +71,18 @@ def sample_weights(weights: Any, n: int) -> Vector | None:
     return vector
 
 
+def counting(frequency_weights: Any, weights: Vector | None) -> bool | None:
+    if frequency_weights is None:
+        return None
+    counts = flag(frequency_weights, "frequency_weights")
+    if counts and weights is not None and (weights % 1).any():
+        raise InputError(
+            f"sample_weight is not a whole number in row {(weights % 1 > 0).argmax()}, so it counts no rows. "
+            "Round the weights, or pass frequency_weights=False."
+        )
+    return counts
+
+
 def penalty_weights(weights: Any, p: int, names: Names) -> Vector | None:
     if weights is None:
         return None

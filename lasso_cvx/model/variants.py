@@ -16,6 +16,7 @@ class Options(TypedDict, total=False):
     fit_intercept: bool
     standardize: bool
     sample_weight: Any
+    frequency_weights: bool | None
     penalty_weights: Any
     constraints: Any
 

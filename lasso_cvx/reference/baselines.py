@@ -144,13 +144,28 @@ def least_squares_on(scaled: Scaled, columns: Indices, method: str) -> Baseline:
     return Baseline(method, scaled.problem, coef, float(intercept), deviance, se, sigma)
 
 
-def least_squares(X: Any, y: Any, *, fit_intercept: bool = True, sample_weight: Any = None) -> Baseline:
+def least_squares(
+    X: Any,
+    y: Any,
+    *,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+    frequency_weights: bool | None = None,
+) -> Baseline:
     """Least squares, with standard errors.
 
     Where it is not unique, this is the fit of least norm on standardised columns, and a coefficient that
     the data do not determine has a standard error of NaN.
     """
-    scaled = prepare(Problem(X, y, fit_intercept=fit_intercept, sample_weight=sample_weight))
+    scaled = prepare(
+        Problem(
+            X,
+            y,
+            fit_intercept=fit_intercept,
+            sample_weight=sample_weight,
+            frequency_weights=frequency_weights,
+        )
+    )
     return least_squares_on(scaled, usable_columns(scaled), "least squares")
 
 
@@ -176,13 +191,21 @@ def ridge(
     fit_intercept: bool = True,
     standardize: bool = False,
     sample_weight: Any = None,
+    frequency_weights: bool | None = None,
 ) -> Any:
     """Minimise RSS / 2n + lam * |b|² / 2, so n * lam is scikit-learn's alpha for `Ridge`.
 
     A list of lams gives a list of fits, for the price of one factorisation.
     """
     lams = [as_number(value, "lam") for value in as_floats(lam, "lam").ravel().tolist()]
-    problem = Problem(X, y, fit_intercept=fit_intercept, standardize=standardize, sample_weight=sample_weight)
+    problem = Problem(
+        X,
+        y,
+        fit_intercept=fit_intercept,
+        standardize=standardize,
+        sample_weight=sample_weight,
+        frequency_weights=frequency_weights,
+    )
     scaled = prepare(problem)
     columns = usable_columns(scaled)
     M, size = few_rows(scaled, columns), scaled.terms.kink[columns] / scaled.response.scale

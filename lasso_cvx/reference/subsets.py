@@ -193,13 +193,19 @@ def best_subset(
     loss: Any = None,
     fit_intercept: bool = True,
     sample_weight: Any = None,
+    frequency_weights: bool | None = None,
 ) -> Any:
     """The unpenalised fit on the `size` columns that give the least deviance, found exactly.
 
     With no size, the subset of least AIC. A list of sizes gives a list of fits, from one search.
     X may have 25 columns for squared loss, and 15 for `lc.losses.Logistic()` or `Poisson()`.
     """
-    options = {"loss": loss, "fit_intercept": fit_intercept, "sample_weight": sample_weight}
+    options = {
+        "loss": loss,
+        "fit_intercept": fit_intercept,
+        "sample_weight": sample_weight,
+        "frequency_weights": frequency_weights,
+    }
     scaled, models = _start("best subset", X, y, **options)
     usable, p = len(models.root.free), scaled.design.shape[1]
     if size is None:
@@ -216,13 +222,24 @@ def best_subset(
 
 
 def backward_stepwise(
-    X: Any, y: Any, *, loss: Any = None, fit_intercept: bool = True, sample_weight: Any = None
+    X: Any,
+    y: Any,
+    *,
+    loss: Any = None,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+    frequency_weights: bool | None = None,
 ) -> Baseline:
     """From the full model, drop the column whose loss lowers AIC most, until none does.
 
     X may have 300 columns for squared loss, and 40 for `lc.losses.Logistic()` or `Poisson()`.
     """
-    options = {"loss": loss, "fit_intercept": fit_intercept, "sample_weight": sample_weight}
+    options = {
+        "loss": loss,
+        "fit_intercept": fit_intercept,
+        "sample_weight": sample_weight,
+        "frequency_weights": frequency_weights,
+    }
     scaled, models = _start("backward stepwise", X, y, **options)
     node = models.root
     _require_residuals(scaled, node.free, "Pass more rows than columns, or fit a lasso")

@@ -62,7 +62,7 @@ def lam_grid(scaled: Scaled, count: int, ratio: float | None = None) -> Vector:
     They end at `ratio` of that. By default it is 1e-3, or 1e-2 with no more observations than columns; a
     penalty that is smooth at zero gets a longer range, because its fit shrinks more slowly.
     """
-    depth = 1e-3 if scaled.problem.sample_size > scaled.design.shape[1] else 1e-2
+    depth = 1e-3 if scaled.problem.largest_sample_size > scaled.design.shape[1] else 1e-2
     try:
         top = vanishing_lam(scaled)
     except SolveError:  # a grid needs only the right order of magnitude

@@ -20,7 +20,7 @@ class Factor(NamedTuple):
 def nearest_factor(subject: Subject, k: float) -> Factor:
     """The familiar factor that is closest to k."""
     problem = subject.scaled.problem
-    n = problem.sample_size
+    n = problem.largest_sample_size
 
     def hint(squared: str, other: str) -> str:
         return f"is your loss {squared if subject.scaled.quadratic else other}?"

@@ -87,7 +87,7 @@ def _joined(findings: tuple[Finding, ...]) -> Finding:
 def _trials(subject: Subject, reading: Reading) -> Iterator[Trial]:
     """For each shape of the thresholds: the strength as given, times a familiar factor, and as fitted."""
     x, pull, scaled = reading.x, reading.pull[None], reading.scaled
-    n = scaled.problem.sample_size
+    n = scaled.problem.largest_sample_size
     for terms, shaped in penalties(reading):
         findings = reading.findings + shaped
         lam = float(kkt.implied_lam(terms, x[None], Dual(pull, None, pull, pull, pull))[0])

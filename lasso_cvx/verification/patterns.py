@@ -105,7 +105,7 @@ def unshrunk(subject: Subject) -> Finding | None:
     if not (subject.smooth and support.any()):
         return None
     # Well below lam / 2n, so that a sum mistaken for a mean is not taken for no penalty at all.
-    faint = 0.01 * subject.certificate.lam / scaled.unit / scaled.problem.sample_size
+    faint = 0.01 * subject.certificate.lam / scaled.unit / scaled.problem.largest_sample_size
     slopes = np.abs(scaled.terms.gradient(subject.x))[support]
     flat = np.abs(subject.pull) < min(faint * slopes.max(), 1e-6 * np.abs(scaled.null_pull).max())
     if flat.all():

@@ -103,7 +103,7 @@ def test_no_row_is_tested_against_its_own_copy(monkeypatch):
 def test_whole_weights_act_as_repeated_rows():
     X, y = data()
     weights = np.random.default_rng(1).integers(0, 5, 40)
-    weighted = solved(lc.lasso(X, y, 0.05, sample_weight=weights))
+    weighted = solved(lc.lasso(X, y, 0.05, sample_weight=weights, frequency_weights=True))
     repeated = solved(lc.lasso(np.repeat(X, weights, 0), np.repeat(y, weights), 0.05))
     for options in ({"method": "ridge"}, {"draws": 10}):
         assert_allclose(lc.standard_errors(weighted, **options), lc.standard_errors(repeated, **options))

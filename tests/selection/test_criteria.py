@@ -136,7 +136,10 @@ def test_whole_weights_act_as_repeated_rows(criterion):
     X, y = data()
     weights = np.random.default_rng(1).integers(0, 4, len(y))
     repeated = lc.select(lc.lasso(np.repeat(X, weights, 0), np.repeat(y, weights)), criterion)
-    assert_allclose(lc.select(lc.lasso(X, y, sample_weight=weights), criterion).scores, repeated.scores)
+    assert_allclose(
+        lc.select(lc.lasso(X, y, sample_weight=weights, frequency_weights=True), criterion).scores,
+        repeated.scores,
+    )
 
 
 @pytest.mark.parametrize("criterion", ["cv", "gcv", "stein", "aic", "bic"])

@@ -81,7 +81,7 @@ def test_integer_weights_give_the_grid_and_path_of_repeated_rows(form, rows):
     options = {"standardize": True} | ({"pilot": "ridge"} if form == "garotte" else {})
     build = Case(form).build
     options |= {"q": 1.5} if form == "bridge" else {}
-    weighted = lc.solve_path(build(X, y, sample_weight=counts, **options), lams=10)
+    weighted = lc.solve_path(build(X, y, sample_weight=counts, frequency_weights=True, **options), lams=10)
     repeated = lc.solve_path(build(X.repeat(counts, 0), y.repeat(counts), **options), lams=10)
     np.testing.assert_allclose(weighted.lams, repeated.lams, rtol=1e-10)
     assert_same(weighted.coefs, repeated.coefs)
