@@ -2,7 +2,7 @@
 
     python -m benchmarks.stress [count] [first seed]
 
-The judge is tests/verdicts.py, whose checkers share no code with the library. One problem in ten is also
+The judge is checks/verdicts.py, whose checkers share no code with the library. One problem in ten is also
 solved as plain CVXPY would by default. Any seed that is not exact is printed. Seeds from 1000000 on give
 larger shapes, which reach the methods for wide and sparse data.
 """
@@ -19,8 +19,8 @@ from joblib import Parallel, delayed
 
 import lasso_cvx as lc
 from benchmarks.common import print_table
-from benchmarks.stress_cases import case
-from tests.verdicts import CONFIRMED, by_cvxpy, verdict
+from checks.stress_cases import case
+from checks.verdicts import CONFIRMED, by_cvxpy, verdict
 
 LIMIT = 60  # seconds of processor time, after which a solve counts as hung
 OUTCOMES = (*CONFIRMED, "refused", "SolveError", "hang", "other error", "false optimal", "unconfirmed")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lasso_cvx as lc
-from tests.textbook import Model
+from checks.textbook import Model
 
 # Each form's function, its own arguments, and which strength it is posed with.
 FORMS = {

@@ -8,9 +8,9 @@ import scipy.sparse as sp
 from scipy.special import xlogy
 
 import lasso_cvx as lc
-from benchmarks.stress_cases import constraint_choices, penalty_choices
-from tests import fenchel, last_digit, textbook
-from tests.fenchel_search import dual_points
+from checks import fenchel, last_digit, textbook
+from checks.fenchel_search import dual_points
+from checks.stress_cases import constraint_choices, penalty_choices
 
 RNG = np.random.default_rng(0)
 N, P = 30, 6

@@ -3,8 +3,8 @@
 import pytest
 
 import lasso_cvx as lc
-from benchmarks.stress_cases import case
-from tests.verdicts import CONFIRMED, verdict
+from checks.stress_cases import case
+from checks.verdicts import CONFIRMED, verdict
 
 SEEDS = {
     "a linear constraint on mixed units": [8048, 15674, 3998, 18560, 19712],

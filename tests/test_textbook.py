@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse as sp
 from scipy.optimize import brentq
 
-from tests import textbook
+from checks import textbook
 
 CHECKERS = ("textbook", "fenchel", "fenchel_search", "fenchel_terms", "last_digit")
 RNG = np.random.default_rng(0)
@@ -64,5 +64,5 @@ def test_the_checkers_import_only_numpy_scipy_and_each_other(checker):
     names = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     for node in (node for node in nodes if isinstance(node, ast.ImportFrom)):
         names |= {f"{node.module}.{alias.name}" for alias in node.names}
-    roots = {name.removeprefix("tests.").split(".")[0] for name in names}
+    roots = {name.removeprefix("checks.").split(".")[0] for name in names}
     assert roots <= {"numpy", "scipy", "typing", "copy", *CHECKERS}

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 import lasso_cvx as lc
-from benchmarks.stress_cases import case
-from tests.verdicts import verdict
+from checks.stress_cases import case
+from checks.verdicts import verdict
 
 
 def solved(seed):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import lasso_cvx as lc
+from checks.textbook import Model
 from tests.cases import BUDGETED, FORMS, KINKED, PENALISED, Case, assert_same, base_fit, data, each, pairs
-from tests.textbook import Model
 
 
 @pairs(form for form in PENALISED if form in KINKED)

@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse as sp
 
 import lasso_cvx as lc
-from benchmarks.false_optimal import FORMS, trials
+from checks.perturbed import FORMS, trials
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(60, 8)) * np.geomspace(0.5, 3, 8) + 1, columns=[*"abcdefg", "<h>"])

@@ -1,8 +1,8 @@
-"""Looks for the dual points that tests/fenchel.py verifies. No proof rests on anything here."""
+"""Looks for the dual points that checks/fenchel.py verifies. No proof rests on anything here."""
 
 import numpy as np
 
-from tests.fenchel_terms import Term
+from checks.fenchel_terms import Term
 
 BLUR = 1e-9  # an entry this near a corner, relative to its size, may take any of the corner's slopes
 

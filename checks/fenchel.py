@@ -6,7 +6,7 @@ For any z with sum_k K_k'z_k = 0, Fenchel's inequality puts every feasible objec
     -sum_k f_k*(z_k),        less lam * t for a budget, whatever lam >= 0 multiplies the penalty.
 
 The equation must hold to the rounding of long double. That and the conjugates' domains are verified here, so
-a bad z, from a hint or from tests/fenchel_search.py, can only weaken the bound.
+a bad z, from a hint or from checks/fenchel_search.py, can only weaken the bound.
 """
 
 from copy import copy
@@ -16,10 +16,10 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import brentq
 
-from tests import textbook
-from tests.fenchel_search import dual_points
-from tests.fenchel_terms import Hinge, Huber, Logistic, Norms, Poisson, Power
-from tests.textbook import LONG
+from checks import textbook
+from checks.fenchel_search import dual_points
+from checks.fenchel_terms import Hinge, Huber, Logistic, Norms, Poisson, Power
+from checks.textbook import LONG
 
 ROUNDING = 2e-18  # of a sum in long double, relative to the sizes summed: a hundredth of a float's last digit
 

@@ -19,7 +19,7 @@ DESIGNS = ("plain", "plain", "correlated", "collinear", "duplicates", "dummies",
 class Case(NamedTuple):
     """`build` makes the problem, or raises InputError. `traits` says what was mixed in.
 
-    `formula` gives the loss, penalty and constraints again as plain numbers, for tests/fenchel.py.
+    `formula` gives the loss, penalty and constraints again as plain numbers, for checks/fenchel.py.
     """
 
     traits: dict[str, Any]

@@ -1,8 +1,8 @@
-"""The convex functions that tests/fenchel.py adds up, each with its conjugate, in long double."""
+"""The convex functions that checks/fenchel.py adds up, each with its conjugate, in long double."""
 
 import numpy as np
 
-from tests.textbook import LONG
+from checks.textbook import LONG
 
 
 class Term:

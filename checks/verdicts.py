@@ -1,4 +1,4 @@
-"""The verdict of the independent checkers on the library's answer to a case of benchmarks/stress_cases.py."""
+"""The verdict of the independent checkers on the library's answer to a case of checks/stress_cases.py."""
 
 import contextlib
 
@@ -7,10 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 
 import lasso_cvx as lc
+from checks import fenchel, last_digit, textbook
 from lasso_cvx.solving.dispatch import dispatch
 from lasso_cvx.solving.judge import given_strength
 from lasso_cvx.solving.strengths import prepare
-from tests import fenchel, last_digit, textbook
 
 CONFIRMED = ("exact", "within 1e-6", "to the last digit")
 SHARED = ("fit_intercept", "standardize", "sample_weight", "penalty_weights")

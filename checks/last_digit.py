@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from tests import fenchel
-from tests.fenchel_search import dual_points
-from tests.fenchel_terms import Hinge
+from checks import fenchel
+from checks.fenchel_search import dual_points
+from checks.fenchel_terms import Hinge
 
 
 class Exhibit(NamedTuple):
