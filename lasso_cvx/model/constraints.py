@@ -9,7 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import Names, Vector, as_floats, is_pandas, matching_matrix, per_column
+from lasso_cvx.model.arrays import Names, Vector, as_floats, operator_matrix, per_column
+from lasso_cvx.model.labels import Labelled, in_order
+from lasso_cvx.model.ownership import OwnsFields
 from lasso_cvx.model.rows import Rows
 from lasso_cvx.model.terms import Function, Terms
 
@@ -27,10 +29,11 @@ class Constraint:
         return f"{type(self).__name__}()"
 
 
-def _interval(lower: Any, upper: Any, size: int, read: Callable[[Any, str], Vector]) -> tuple[Vector, Vector]:
+def _interval(lower: Any, upper: Any, size: int, read: Callable[..., Vector]) -> tuple[Vector, Vector]:
     def side(given: Any, default: float, what: str) -> Vector:
         given = default if given is None else given
-        return read(np.full(size, given) if np.ndim(given) == 0 else given, what)
+        is_number = not isinstance(given, Labelled) and np.ndim(given) == 0
+        return read(np.full(size, given) if is_number else given, what, default)
 
     low, high = side(lower, -np.inf, "the lower bound"), side(upper, np.inf, "the upper bound")
     empty = ~(low <= high) | (low == np.inf) | (high == -np.inf)
@@ -44,20 +47,28 @@ def _interval(lower: Any, upper: Any, size: int, read: Callable[[Any, str], Vect
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bounds(Constraint):
-    """lower <= b <= upper. Each side is a number, a value per column, or None for no bound."""
+class Bounds(OwnsFields, Constraint):
+    """lower <= b <= upper. Each side is a number, a value per column, or None for no bound.
+
+    A dict bounds only the columns that it names.
+    """
 
     lower: Any = None
     upper: Any = None
 
     def terms(self, p: int, names: Names) -> Terms:
-        box = _interval(self.lower, self.upper, p, lambda values, what: per_column(values, p, names, what))
-        return Terms(np.zeros(p), box=box)
+        def read(values: Any, what: str, default: float) -> Vector:
+            return per_column(values, p, names, what, default)
+
+        return Terms(np.zeros(p), box=_interval(self.lower, self.upper, p, read))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Linear(Constraint):
-    """lower <= A b <= upper, with an equality where the two are equal. A may be a single row."""
+class Linear(OwnsFields, Constraint):
+    """lower <= A b <= upper, with an equality where the two are equal. A may be a single row.
+
+    Labelled limits are matched to the index of A.
+    """
 
     A: Any
     lower: Any = None
@@ -66,14 +77,16 @@ class Linear(Constraint):
     def terms(self, p: int, names: Names) -> Terms:
         if self.lower is None and self.upper is None:
             raise InputError("this linear constraint bounds nothing. Pass lower=, upper= or both.")
-        A = self.A if sp.issparse(self.A) or is_pandas(self.A) else as_floats(self.A, "A")
-        if A.ndim == 1:
-            A = per_column(A, p, names, "A")[None]
-        matrix = sp.csr_array(matching_matrix(A, p, names, "A"))
+        A = self.A
+        values, row_names = (A.values, A.index) if isinstance(A, Labelled) else (A, None)
+        if np.ndim(values) == 1:
+            A, row_names = per_column(A, p, names, "A", default=0.0)[None], None
+        matrix = sp.csr_array(operator_matrix(A, p, names, "A"))
         count = matrix.shape[0]
 
-        def read(values: Any, what: str) -> Vector:
-            vector = as_floats(values, what).ravel()
+        def read(values: Any, what: str, default: float) -> Vector:
+            ordered = in_order(values, count, row_names, what, default, of="A", per="row")
+            vector = as_floats(ordered, what).ravel()
             if len(vector) != count:
                 raise InputError(
                     f"{what} has {len(vector)} values, but A has {count} rows. Pass one per row."

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import EPS, Indices, Mask, Matrix, Names, Vector, column_label, require_finite
+from lasso_cvx.model.arrays import EPS, Indices, Mask, Matrix, Names, Vector, column_label
 from lasso_cvx.model.moments import moments
 
 SMALL = 50_000  # entries of an X that is quicker to centre and scale once than at each use
@@ -100,15 +100,15 @@ class Conditioned(NamedTuple):
 
 
 def condition(
-    X: Matrix, w: Vector, u: Vector, centred: bool, names: Names = None, standard: bool = False
+    X: Matrix, w: Vector, u: Vector, sums: Vector, centred: bool, names: Names = None, standard: bool = False
 ) -> tuple[Conditioned, Vector]:
     """Scale X's columns, and centre them if asked, under row weights that sum to 1. Also return Z'u.
 
+    `sums` are X's `moments`.
     A dead column gets the scale that suits the penalty: like the others', or 1 if that is `standard`ised.
     """
-    mean, square, product = moments(X, w, u)
-    if not 1e-280 < square.min() <= square.max() < np.inf:
-        require_finite(X, names, "X")  # the caller's array may have changed since the problem was made
+    mean, square, product = sums
+    if square.min() <= 1e-280:
         tiny = np.flatnonzero(square <= 1e-280)
         if (present := np.asarray(abs(X[:, tiny]).sum(axis=0)) > 0).any():
             label = column_label(names, tiny[present.argmax()])
@@ -119,7 +119,7 @@ def condition(
     far = square > 17 * variance
     if np.count_nonzero(far):
         shifted = _shifted(X, np.where(far, mean, 0))
-        offset, spread, moved = moments(shifted, w, u)
+        offset, spread, moved = moments(shifted, w, u)[0]
         mean, variance = np.where(far, mean + offset, mean), spread - offset**2
         constant = far & (variance <= (EPS * mean) ** 2)
         variance[constant] = offset[constant] = moved[constant] = 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,16 +11,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import (
-    Names,
-    Vector,
-    as_floats,
-    as_number,
-    flattened,
-    matching_matrix,
-    series_order,
-)
+from lasso_cvx.model.arrays import Names, Vector, as_floats, as_number, categories, operator_matrix
 from lasso_cvx.model.curves import Entrywise, Norms, Power
+from lasso_cvx.model.labels import Labelled, as_vector, fitted_coefficients, in_order
+from lasso_cvx.model.ownership import OwnsFields
 from lasso_cvx.model.rows import Rows
 from lasso_cvx.model.terms import Function, Terms
 
@@ -80,7 +74,7 @@ class L1(Penalty):
 
 
 @dataclass(frozen=True)
-class ElasticNet(Penalty):
+class ElasticNet(OwnsFields, Penalty):
     """sum_j w_j (l1_ratio * |b_j| + (1 - l1_ratio) * b_j^2 / 2), as in scikit-learn."""
 
     l1_ratio: float = 0.5
@@ -88,6 +82,7 @@ class ElasticNet(Penalty):
     def __post_init__(self) -> None:
         if as_number(self.l1_ratio, "l1_ratio") > 1:
             raise InputError(f"l1_ratio is {self.l1_ratio}. Pass a number from 0 (ridge) to 1 (lasso).")
+        super().__post_init__()
 
     def terms(self, columns: Columns) -> Terms:
         ridge = (1 - self.l1_ratio) * columns.weights if self.l1_ratio < 1 else None
@@ -95,13 +90,14 @@ class ElasticNet(Penalty):
 
 
 @dataclass(frozen=True)
-class Bridge(Penalty):
+class Bridge(OwnsFields, Penalty):
     """sum_j w_j |b_j|^q, for q > 0. It is convex for q >= 1."""
 
     q: float
 
     def __post_init__(self) -> None:
         as_number(self.q, "the bridge exponent q", positive=True)
+        super().__post_init__()
 
     def terms(self, columns: Columns) -> Terms:
         w = columns.weights
@@ -113,7 +109,7 @@ class Bridge(Penalty):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Group(Penalty):
+class Group(OwnsFields, Penalty):
     """The sum over groups of weight_g * |w * b|_2, with a label for each column.
 
     `weights` maps each label to its weight, or lists the weights in sorted order of the labels. By
@@ -125,13 +121,9 @@ class Group(Penalty):
 
     def terms(self, columns: Columns) -> Terms:
         p = len(columns.weights)
+        given = categories(in_order(self.groups, p, columns.names, "groups"), p, "groups", "column")
         try:
-            labels = flattened(np.asarray(self.groups), p, "groups", "column")
-            labels, group = np.unique(
-                labels[series_order(self.groups, columns.names, "groups")], return_inverse=True
-            )
-        except InputError:
-            raise
+            labels, group = np.unique(given, return_inverse=True)
         except (TypeError, ValueError):
             raise InputError("groups must hold one label per column, all numbers or all text.") from None
         weights = np.sqrt(np.bincount(group)) if self.weights is None else self._given_weights(labels)
@@ -139,8 +131,12 @@ class Group(Penalty):
 
     def _given_weights(self, labels: Any) -> Vector:
         given = self.weights
-        if isinstance(given, Mapping) or hasattr(given, "loc"):
-            given = [given.get(label, np.nan) for label in labels]
+        if isinstance(given, Labelled):
+            vector = as_vector(given, tuple(labels))
+            given = vector.values
+            if vector.index is not None:
+                by_label = dict(zip(vector.index, given))
+                given = [by_label.get(label, np.nan) for label in labels]
         weights = as_floats(given, "the groups' weights")
         if weights.shape != labels.shape or not (np.isfinite(weights) & (weights >= 0)).all():
             raise InputError(f"there are {len(labels)} groups. Pass a finite weight >= 0 for each of them.")
@@ -166,27 +162,32 @@ class Fused(Penalty):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Generalized(Penalty):
+class Generalized(OwnsFields, Penalty):
     """|D (w * b)|_1, for a dense or sparse matrix D with a column for each column of X."""
 
     D: Any
 
     def terms(self, columns: Columns) -> Terms:
-        return _absolute_rows(matching_matrix(self.D, len(columns.weights), columns.names, "D"), columns)
+        return _absolute_rows(operator_matrix(self.D, len(columns.weights), columns.names, "D"), columns)
 
     def __repr__(self) -> str:
         return "Generalized()"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Adaptive(Penalty):
-    """sum_j w_j |b_j| / |pilot_j|^gamma. The pilot is "ols", "ridge" or coefficients; a zero excludes."""
+class Adaptive(OwnsFields, Penalty):
+    """sum_j w_j |b_j| / |pilot_j|^gamma. A zero in the pilot excludes its column.
+
+    The pilot is "ols", "ridge", coefficients, or a fit whose coefficients are taken.
+    """
 
     pilot: Any = "ols"
     gamma: float = 1.0
 
     def __post_init__(self) -> None:
-        as_number(self.gamma, "gamma", positive=True)
+        gamma = as_number(self.gamma, "gamma", positive=True)
+        vars(self).update(pilot=fitted_coefficients(self.pilot), gamma=gamma)
+        super().__post_init__()
 
     def terms(self, columns: Columns) -> Terms:
         size = np.abs(columns.pilot(self.pilot)) ** self.gamma

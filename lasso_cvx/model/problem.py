@@ -10,12 +10,16 @@ from typing import Any
 import numpy as np
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model import arrays, validation
+from lasso_cvx.model import arrays, frames, ownership, validation
 from lasso_cvx.model.arrays import Matrix, Names, Vector
 from lasso_cvx.model.constraints import Constraint, as_constraints
 from lasso_cvx.model.display import Summary
+from lasso_cvx.model.labels import shared_index
 from lasso_cvx.model.losses import Logistic, Loss, Squared
-from lasso_cvx.model.penalties import L1, Adaptive, Bridge, Garotte, Penalty, as_penalty
+from lasso_cvx.model.moments import checksum
+from lasso_cvx.model.penalties import L1, Adaptive, Bridge, ElasticNet, Garotte, Penalty, as_penalty
+
+DERIVED = ("names", "row_labels", "classes", "_checksum")  # the fields that are not arguments
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -25,7 +29,8 @@ class Problem(Summary):
     Parameters
     ----------
     X, y
-        Arrays, lists, SciPy sparse matrices or data frames. Float64 arrays are referred to, not copied.
+        Arrays, lists, SciPy sparse matrices or data frames. The problem keeps a copy of every argument,
+        except that it shares an X of over a megabyte, and refuses to go on if that is changed.
     loss, penalty
         From `lc.losses` and `lc.penalties`, or functions of CVXPY expressions. By default, the lasso's.
     lam, t, s
@@ -51,6 +56,8 @@ class Problem(Summary):
     ----------
     names
         The names of X's columns, or None.
+    row_labels
+        The pandas index of X, or else of y or the sample weights, or None.
     classes
         For logistic loss, the labels that y's 0 and 1 stand for.
     """
@@ -71,6 +78,8 @@ class Problem(Summary):
     constraints: tuple[Constraint, ...]
     split: bool
     frequency_weights: bool | None
+    row_labels: Any
+    _checksum: int | None  # of X, if it is shared with the caller
 
     def __init__(
         self,
@@ -90,18 +99,18 @@ class Problem(Summary):
         constraints: Any = (),
         split: bool = False,
     ) -> None:
-        arrays.require_same_index(X, y, "y")
-        arrays.require_same_index(X, sample_weight, "sample_weight")
-        X, names = arrays.as_matrix(X)
+        row_labels = shared_index(X=X, y=y, sample_weight=sample_weight)
+        X, names = arrays.read_matrix(X)
+        X, total = ownership.held_matrix(X, names)
         n, p = X.shape
         loss = Squared() if loss is None else validation.as_loss(loss)
-        y, classes = (
-            validation.labels(y, n) if isinstance(loss, Logistic) else (arrays.per_row(y, n, "y"), None)
-        )
+        y, classes = validation.response(y, n, loss)
         vars(self).update(
             X=X,
             y=y,
             names=names,
+            row_labels=None if row_labels is None else row_labels.copy(deep=True),
+            _checksum=total,
             classes=classes,
             loss=loss,
             penalty=L1() if penalty is None else as_penalty(penalty),
@@ -200,24 +209,82 @@ class Problem(Summary):
 
     def take(self, rows: Any) -> Problem:
         """The same problem on these rows (positions, which may repeat, or a mask). Pilots are refitted."""
-        other = copy.copy(self)
+        if frames.is_pandas(rows) and np.asarray(rows).dtype == bool:
+            self.require_same_rows(rows=rows)
+        rows = validation.row_positions(rows, len(self.y))
+        self.require_unchanged()
         weights = None if self.sample_weight is None else self.sample_weight[rows]
-        y = self.y[rows]
-        vars(other).update(X=self.X[rows], y=y, sample_weight=validation.sample_weights(weights, len(y)))
+        other = copy.copy(self)
+        vars(other).update(
+            X=ownership.private_matrix(self.X[rows]),
+            y=ownership.read_only(self.y[rows]),
+            sample_weight=validation.sample_weights(weights, len(rows)),
+            row_labels=None if self.row_labels is None else self.row_labels[rows],
+            _checksum=None,
+        )
         return other
 
     def replace(self, **changes: Any) -> Problem:
         """A problem with some arguments changed. A new lam, t or s takes the place of the old strength."""
-        arguments = {name: value for name, value in vars(self).items() if name not in ("names", "classes")}
+        kept = {name: value for name, value in vars(self).items() if name not in (*DERIVED, *changes)}
         if changes.keys() & {"lam", "t", "s"}:
-            arguments.update(lam=None, t=None, s=None)
-        arguments.update(changes)
-        if "X" not in changes:
-            arguments["X"] = arrays.Named(self.X, self.names)
-        other = Problem(**arguments)
-        if "y" not in changes and other.classes and self.classes:
+            kept.update(lam=None, t=None, s=None)
+        keeps_rows = any(kept.get(name) is not None for name in ("X", "y", "sample_weight"))
+        if keeps_rows:
+            self.require_same_rows(**{name: changes.get(name) for name in ("X", "y", "sample_weight")})
+        if "X" in kept:
+            kept["X"] = arrays.Named(self.X, self.names)
+        else:
+            self._require_same_places(arrays.column_names(changes["X"]), kept)
+        other = Problem(**kept | changes)
+        if "X" in kept and self._checksum is not None:
+            ownership.require_checksum(other._checksum, self._checksum)
+        if "y" in kept and other.classes and self.classes:
             vars(other).update(classes=self.classes)
+        if keeps_rows and self.row_labels is not None:
+            vars(other).update(row_labels=self.row_labels)
         return other
+
+    def _require_same_places(self, names: Names, kept: dict[str, Any]) -> None:
+        """Refuse a new X whose columns have moved, if a kept argument may refer to them by position."""
+        symmetric = isinstance(kept.get("penalty", L1()), L1 | ElasticNet | Bridge)
+        if symmetric and kept.get("penalty_weights") is None and not kept.get("constraints"):
+            return
+        old_names = set(self.names or ())
+        for new, old in zip(names or (), self.names or ()):
+            if new != old and new in old_names:
+                raise InputError(
+                    f"the new X has column {new!r} where the problem has {old!r}, so its penalty or "
+                    "constraints may not match. Pass X[list(problem.names)], or build a new problem."
+                )
+
+    def require_same_rows(self, **arguments: Any) -> None:
+        """Refuse pandas objects whose index is not that of the problem's rows."""
+        shared_index(self.row_labels, ("the problem", "problem.row_labels"), **arguments)
+
+    def require_unchanged(self, found: int | None = None) -> None:
+        """Refuse a shared X that has been changed. `found` is its checksum now, if that is at hand."""
+        if self._checksum is not None:
+            ownership.require_checksum(checksum(self.X)[0] if found is None else found, self._checksum)
+
+    def __copy__(self) -> Problem:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.require_unchanged()
+        return vars(self) | {"_checksum": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        weights = state["sample_weight"]
+        counts = weights is not None and not (weights % 1).any()  # as version 0.1.0 read whole numbers
+        vars(self).update({"row_labels": None, "frequency_weights": counts or None} | state)
+        for name in ("X", "y", "sample_weight", "penalty_weights"):
+            if state[name] is not None:
+                ownership.read_only(state[name])
+        # Pickle's out-of-band buffers and joblib's memory maps share a large X with its source.
+        vars(self).update(_checksum=checksum(self.X)[0] if self.X.size > ownership.MAX_COPIED else None)
 
     def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:
         lines: list[tuple[object, object]] = [("loss", self.loss), ("penalty", self.penalty)]

@@ -17,6 +17,7 @@ from lasso_cvx.model import pilots
 from lasso_cvx.model.arrays import EPS, Indices, Vector, column_label, per_column, require_finite
 from lasso_cvx.model.design import Conditioned, Design, condition
 from lasso_cvx.model.losses import Loss, Quantile, Response, Squared
+from lasso_cvx.model.moments import moments
 from lasso_cvx.model.penalties import Columns
 from lasso_cvx.model.terms import Terms
 
@@ -54,8 +55,8 @@ class Scaled:
     @classmethod
     def of(cls, problem: Problem, fit_pilot: PilotFit | None = None) -> Scaled:
         """Condition a problem. `fit_pilot` gives the named pilot for a loss other than squared."""
-        X, y, weights = problem.X, problem.y, problem.sample_weight
-        require_finite(y, None, "y")
+        X, weights = problem.X, problem.sample_weight
+        y = problem.y.copy()  # a read-only y would have every kernel compiled a second time
         if weights is not None and not weights.all():
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         w = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
@@ -64,7 +65,10 @@ class Scaled:
         null_intercept, null_objective, slope = _null_model(
             response.loss, response.y, w, problem.fit_intercept
         )
-        columns, pull = condition(X, w, w * -slope, problem.fit_intercept, problem.names, problem.standardize)
+        u = w * -slope
+        sums, checksum = moments(X, w, u)
+        problem.require_unchanged(checksum if X is problem.X else None)
+        columns, pull = condition(X, w, u, sums, problem.fit_intercept, problem.names, problem.standardize)
         p, factor = X.shape[1], response.scale / columns.scale
         given = np.ones(p) if problem.penalty_weights is None else problem.penalty_weights
         excluded = np.isinf(given)
@@ -77,7 +81,7 @@ class Scaled:
                 pilot = per_column(choice, p, problem.names, "the pilot")
                 require_finite(pilot, None, "the pilot")
             elif pilot is None and choice not in ("ols", "ridge"):
-                raise InputError(f'the pilot is {choice!r}. Pass "ols", "ridge" or coefficients.')
+                raise InputError(f'the pilot is {choice!r}. Pass "ols", "ridge", coefficients or a fit.')
             elif pilot is None and fit_pilot and not isinstance(problem.loss, Squared):
                 pilot = fit_pilot(problem, choice)
             elif pilot is None:

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model import arrays
-from lasso_cvx.model.arrays import Names, Vector
+from lasso_cvx.model import arrays, frames
+from lasso_cvx.model.arrays import Indices, Names, Vector
 from lasso_cvx.model.convexity import check_user_terms
 from lasso_cvx.model.feasibility import feasible_point
-from lasso_cvx.model.losses import FunctionLoss, Loss
+from lasso_cvx.model.losses import FunctionLoss, Logistic, Loss
+from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.penalties import L1, Bridge, ElasticNet
 from lasso_cvx.model.scaled import Scaled
 
@@ -36,16 +37,17 @@ def as_loss(loss: Any) -> Loss:
     return FunctionLoss(loss)
 
 
-def labels(y: Any, n: int) -> tuple[Vector, tuple[Any, Any]]:
-    """Two classes as 0 and 1, and their labels. The label that sorts last is the positive class."""
-    values = arrays.flattened(np.asarray(y), n, "y", "row")
-    if values.dtype.kind == "O":
-        import pandas as pd
+def response(y: Any, n: int, loss: Loss) -> tuple[Vector, tuple[Any, Any] | None]:
+    """A read-only copy of y as numbers, and for logistic loss the labels of its two classes."""
+    vector, classes = labels(y, n) if isinstance(loss, Logistic) else (arrays.per_row(y, n, "y").copy(), None)
+    return read_only(vector), classes
 
-        if (missing := pd.isna(values)).any():
-            raise InputError(f"y has a missing label (NaN) in row {missing.argmax()}. Drop such rows.")
-    elif values.dtype.kind not in "US":
-        arrays.per_row(y, n, "y")
+
+def labels(y: Any, n: int) -> tuple[Vector, tuple[Any, Any]]:
+    """Two classes as 0 and 1, and their labels. The last, sorted or as ordered categories, is positive."""
+    values = arrays.categories(y, n, "y", "row")
+    if values.dtype.kind not in "OUST":
+        arrays.per_row(values, n, "y")
     try:
         classes = np.unique(values)
     except TypeError:
@@ -56,8 +58,9 @@ def labels(y: Any, n: int) -> tuple[Vector, tuple[Any, Any]]:
             f"logistic loss needs two classes, but y has {found}: {classes[:5].tolist()}. "
             "Pass rows of exactly two classes, or compare one with the rest (y == label)."
         )
-    negative, positive = classes.tolist()
-    return (values == classes[1]).astype(float), (negative, positive)
+    order = frames.category_order(y)
+    negative, positive = sorted(classes.tolist(), key=None if order is None else order.index)
+    return (values == positive).astype(float), (negative, positive)
 
 
 def sample_weights(weights: Any, n: int) -> Vector | None:
@@ -68,7 +71,7 @@ def sample_weights(weights: Any, n: int) -> Vector | None:
         raise InputError(f"sample_weight is negative in row {(vector < 0).argmax()}. Pass weights >= 0.")
     if not vector.any():
         raise InputError("sample_weight is zero in every row. Give at least one row a positive weight.")
-    return vector
+    return read_only(vector.copy())
 
 
 def counting(frequency_weights: Any, weights: Vector | None) -> bool | None:
@@ -86,11 +89,25 @@ def counting(frequency_weights: Any, weights: Vector | None) -> bool | None:
 def penalty_weights(weights: Any, p: int, names: Names) -> Vector | None:
     if weights is None:
         return None
-    vector = arrays.per_column(weights, p, names, "penalty_weights")
+    vector = arrays.per_column(weights, p, names, "penalty_weights", default=1.0)
     if (vector < 0).any():
         label = arrays.column_label(names, (vector < 0).argmax())
         raise InputError(f"penalty_weights is negative for column {label}. Pass weights from 0 to inf.")
-    return vector
+    return read_only(vector.copy())
+
+
+def row_positions(rows: Any, n: int) -> Indices:
+    """The positions that a mask, a slice or a list of positions picks out of n rows."""
+    try:
+        positions = np.arange(n)[rows if isinstance(rows, slice) else np.asarray(rows)]
+    except (IndexError, ValueError):
+        positions = np.arange(0)
+    if positions.ndim != 1 or not len(positions):
+        raise InputError(
+            f"rows must pick at least one of the {n} rows. Pass positions from 0 to {n - 1}, "
+            "or a mask with an entry for each row."
+        )
+    return positions
 
 
 def check_terms(problem: Problem) -> None:

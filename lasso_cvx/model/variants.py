@@ -39,8 +39,8 @@ def split_lasso(X: Any, y: Any, t: float | None = None, **options: Any) -> Probl
 def garotte(X: Any, y: Any, *, pilot: Any = "ols", **options: Unpack[Options]) -> Problem:
     """Breiman's garotte: b_j = c_j * pilot_j with c >= 0, and the penalty sum c_j.
 
-    The pilot is "ols", "ridge" (on standardised columns, at the strength that GCV picks) or coefficients
-    in the units of X. Pass `t`, `lam` or `s`.
+    The pilot is "ols", "ridge" (on standardised columns, at the strength that GCV picks), coefficients
+    in the units of X, or a fit. Pass `t`, `lam` or `s`.
     """
     return Problem(X, y, penalty=Garotte(pilot), **options)
 
@@ -51,7 +51,10 @@ def bridge(X: Any, y: Any, q: float, **options: Unpack[Options]) -> Problem:
 
 
 def logistic_lasso(X: Any, y: Any, lam: float | None = None, **options: Any) -> Problem:
-    """Mean logistic loss + lam * sum|b_j|. y has two labels; the one that sorts last is positive."""
+    """Mean logistic loss + lam * sum|b_j|. y has two labels; the one that sorts last is positive.
+
+    Ordered categories sort in their own order.
+    """
     return Problem(X, y, loss=Logistic(), lam=lam, **options)
 
 

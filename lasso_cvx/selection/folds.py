@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import Indices, flattened
+from lasso_cvx.model.arrays import Indices, categories
+from lasso_cvx.model.labels import as_array
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.solving.parallel import as_count, generator, is_whole
 
@@ -39,7 +40,8 @@ def make_folds(problem: Problem, cv: Any = 5, seed: Any = 0, groups: Any = None)
     n, weights = problem.shape[0], problem.sample_weight
     counts = np.ones(n, bool) if weights is None else weights > 0
     if groups is not None:
-        groups = flattened(np.asarray(groups), n, "groups", "row")
+        problem.require_same_rows(groups=groups)
+        groups = categories(groups, n, "groups", "row")
     if is_whole(cv):
         rows, labels = np.flatnonzero(counts), np.full(n, -1)
         classes = problem.y[rows] if problem.classes else np.zeros(len(rows))
@@ -57,7 +59,7 @@ def make_folds(problem: Problem, cv: Any = 5, seed: Any = 0, groups: Any = None)
         raise InputError(f"cv is {cv!r}. Pass a number of folds, a splitter, or (train, test) pairs.")
     elif groups is not None:
         raise InputError("groups cannot change folds that are already made. Pass a count or splitter as cv.")
-    pairs = (_checked(pair, n) for pair in cv)
+    pairs = (_checked(pair, problem) for pair in cv)
     folds = [(train[counts[train]], test[counts[test]]) for train, test in pairs if counts[test].any()]
     if not folds or not all(len(train) for train, _ in folds):
         raise InputError(
@@ -81,8 +83,6 @@ def _pack(groups: Any, classes: Any, count: int, rng: np.random.Generator) -> In
     import pandas as pd
 
     member = pd.factorize(groups)[0]
-    if member.min() < 0:
-        raise InputError("groups has a missing label (NaN). Give every row a group.")
     shares = np.zeros((member.max() + 1, 2))
     np.add.at(shares, (member, classes.astype(np.intp)), 1)
     _require_enough(len(shares), count, "groups")
@@ -102,21 +102,23 @@ def _require_enough(available: int, count: int, what: str) -> None:
         )
 
 
-def _checked(pair: Any, n: int) -> Fold:
+def _checked(pair: Any, problem: Problem) -> Fold:
     try:
-        train, test = (np.asarray(side) for side in pair)
+        train, test = pair
     except (TypeError, ValueError):
         raise InputError("cv holds something that is not a pair. Pass (train, test) pairs.") from None
-    train, test = _positions(train, n), _positions(test, n)
-    trained = np.zeros(n, bool)
+    train, test = _positions(train, problem), _positions(test, problem)
+    trained = np.zeros(len(problem.y), bool)
     trained[train] = True
     if len(shared := test[trained[test]]):
         raise InputError(f"a fold of cv both trains and tests on row {shared[0]}. Pass disjoint rows.")
     return train, test
 
 
-def _positions(side: Any, n: int) -> Indices:
+def _positions(rows: Any, problem: Problem) -> Indices:
+    side, n = as_array(rows, "a fold of cv"), len(problem.y)
     if side.dtype == bool and side.shape == (n,):
+        problem.require_same_rows(mask=rows)
         return np.flatnonzero(side)
     if side.ndim != 1 or (len(side) and (side.dtype.kind not in "iu" or side.min() < 0 or side.max() >= n)):
         raise InputError(f"a fold of cv names rows that X lacks. Pass positions from 0 to {n - 1}, or masks.")

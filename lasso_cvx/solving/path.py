@@ -14,6 +14,7 @@ import numpy as np
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector, as_floats, as_number, matching_matrix
 from lasso_cvx.model.display import Summary
+from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.evidence import Evidence
@@ -21,7 +22,7 @@ from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import solver_name
 from lasso_cvx.solving.dispatch import dispatch
 from lasso_cvx.solving.knots import knots
-from lasso_cvx.solving.solution import Solution, fingerprint
+from lasso_cvx.solving.solution import Solution
 from lasso_cvx.solving.strengths import lam_grid, prepare
 from lasso_cvx.solving.unpenalised import full_penalty, least_penalty
 
@@ -53,9 +54,10 @@ class Path(Summary):
         answers: list[Answer],
         tol: float,
     ) -> None:
-        self.problem, self.over, self.grid, self._tol = scaled.problem, over, grid, tol
+        self.problem, self.over, self._tol = scaled.problem, over, tol
+        self.grid = read_only(grid.copy())
         self._sources: list[tuple[Evidence, list[int], str]] = []
-        self._pilot, self._fingerprint = scaled.pilot, fingerprint(scaled)
+        self._pilot = scaled.pilot
         self.coefs = np.zeros((len(answers), scaled.design.shape[1]))
         figures, start = np.empty((5, len(answers))), 0
         for (evidence, solver), run in groupby(answers, key=itemgetter(0, 2)):
@@ -67,8 +69,15 @@ class Path(Summary):
             parts = evidence.lam, evidence.penalty, evidence.intercept, evidence.objective
             figures[:, part] = np.array([*parts, evidence.relative_gap])[:, chosen]
         lams, penalties, self.intercepts, self.objectives, gaps = figures
-        self.lams, self.ts = (grid.copy(), penalties) if budgets is None else (lams, budgets)
+        self.lams = read_only(grid.copy() if budgets is None else lams)
+        self.ts = read_only(penalties if budgets is None else budgets.copy())
         self.relative_gaps = np.maximum(gaps, 0)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        vars(self).pop("_fingerprint", None)  # version 0.1.0 kept one
+        for strengths in (self.grid, self.lams, self.ts):
+            read_only(strengths)
 
     def __len__(self) -> int:
         return len(self.grid)
@@ -82,7 +91,7 @@ class Path(Summary):
         problem = self.problem.at(**{self.over: float(self.grid[k])})
         certificate = answer.evidence.certificate(answer.row, problem, self._tol)
         t = None if self.over == "lam" else float(self.ts[k])
-        return Solution.of(problem, answer, t, certificate, self._pilot, self._fingerprint)
+        return Solution.of(problem, answer, t, certificate, self._pilot)
 
     def __iter__(self) -> Iterator[Solution]:
         return (self[k] for k in range(len(self)))
@@ -132,7 +141,7 @@ class Path(Summary):
         import pandas as pd
 
         return pd.DataFrame(
-            self.coefs, index=pd.Index(self.grid, name=self.over), columns=self.problem.labels
+            self.coefs, index=pd.Index(self.grid, name=self.over), columns=self.problem.labels, copy=True
         )
 
     def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lasso_cvx.errors import InputError, LassoCvxError
+from lasso_cvx.errors import LassoCvxError
 from lasso_cvx.model.arrays import Indices, Vector, matching_matrix
 from lasso_cvx.model.display import Summary
 from lasso_cvx.model.penalties import Garotte
@@ -58,7 +57,6 @@ class Solution(Summary):
     solver: str
     certificate: Certificate
     pilot: Vector | None
-    _fingerprint: Vector
 
     @classmethod
     def of(
@@ -68,7 +66,6 @@ class Solution(Summary):
         t: float | None,
         certificate: Certificate,
         pilot: Vector | None,
-        mark: Vector,
     ) -> Solution:
         evidence, k = answer.evidence, answer.row
         return cls(
@@ -80,9 +77,12 @@ class Solution(Summary):
             certificate.objective,
             answer.solver,
             certificate,
-            pilot,
-            mark,
+            None if pilot is None else pilot.copy(),
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        vars(self).pop("_fingerprint", None)  # version 0.1.0 kept one
 
     @property
     def support(self) -> Indices:
@@ -129,10 +129,7 @@ class Solution(Summary):
         return is_unique(scaled, point, True)
 
     def _scaled(self) -> Scaled:
-        scaled = prepare(self.problem)
-        if not np.allclose(fingerprint(scaled), self._fingerprint, rtol=1e-9, atol=0):
-            raise InputError("the problem's data has changed since this solve. Solve it again.")
-        return scaled
+        return prepare(self.problem)
 
     def linear_predictor(self, X: Any) -> Vector:
         """intercept + X coef. A data frame's columns are matched by name."""
@@ -157,9 +154,6 @@ class Solution(Summary):
         figure = certificate.kkt_residual if certificate.basis == "stationarity" else certificate.relative_gap
         lines: list[tuple[object, object]] = [("solver", self.solver), (proof, f"{figure:.1e}")]
         lines += [("lam", self.lam), ("t", self.t), ("objective", self.objective)]
-        if self.problem.X.size <= 1_000_000:
-            with suppress(LassoCvxError):
-                lines += [] if self.unique is None else [("unique", "yes" if self.unique else "no")]
         if self.problem.classes:
             lines.append(("positive class", repr(self.problem.classes[1])))
         lines += [("non-zeros", f"{len(support)} of {len(self.coef)}"), ("intercept", self.intercept)]
@@ -167,11 +161,3 @@ class Solution(Summary):
         lines += [(labels[j], float(self.coef[j])) for j in support[:10]]
         lines += [("...", f"{len(support) - 10} more in .to_frame()")] if len(support) > 10 else []
         return f"Solution: {self.problem.form}, {certificate.verdict}", lines
-
-
-def fingerprint(scaled: Scaled) -> Vector:
-    """A few sums over the data, by which a later change to it is noticed."""
-    columns, pull, response = scaled.columns, scaled.null_pull, scaled.response
-    centre = columns.centre / columns.scale
-    sums = centre @ centre, pull @ pull, scaled.y @ scaled.y, abs(response.shift) / response.scale
-    return np.array([columns.scale.sum(), response.scale, *(1 + value for value in sums)])

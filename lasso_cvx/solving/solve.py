@@ -15,7 +15,7 @@ from lasso_cvx.solving.dispatch import dispatch
 from lasso_cvx.solving.judge import given_strength, judge
 from lasso_cvx.solving.proposals import Proposer
 from lasso_cvx.solving.routes import route
-from lasso_cvx.solving.solution import Solution, fingerprint
+from lasso_cvx.solving.solution import Solution
 from lasso_cvx.solving.strengths import prepare
 from lasso_cvx.solving.working_set import WorkingSet
 
@@ -46,9 +46,7 @@ def solve(problem: Problem, solver: str | None = None, *, refine: bool = True, t
         certificate = answer.evidence.certificate(answer.row, problem, tol)
     else:
         answer, certificate = _unrefined(scaled, strength, budget, solver, tol)
-    return Solution.of(
-        problem, answer, strength if budget else None, certificate, scaled.pilot, fingerprint(scaled)
-    )
+    return Solution.of(problem, answer, strength if budget else None, certificate, scaled.pilot)
 
 
 def _unrefined(

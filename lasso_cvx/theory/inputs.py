@@ -7,18 +7,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model import arrays
+from lasso_cvx.model import arrays, labels
 from lasso_cvx.model.arrays import Indices, Matrix, Names, Vector
 
 
 def as_support(support: Any, p: int, names: Names) -> Indices:
-    """Sorted positions, from positions, column names or a mask. Whole numbers are always positions."""
-    if isinstance(support, str) or not np.iterable(support):
-        support = [support]
-    entries = list(support)
+    """Sorted positions, from positions, column names or a mask."""
+    table = labels.labelled(support, "support")
+    listed = support if table is None else labels.as_vector(table, names).values
+    entries = [listed] if isinstance(listed, str) or not np.iterable(listed) else list(listed)
     if entries and all(isinstance(entry, bool | np.bool_) for entry in entries):
-        mask = support if arrays.is_pandas(support) else entries
-        return np.flatnonzero(arrays.per_column(mask, p, names, "support"))
+        return np.flatnonzero(arrays.per_column(table or entries, p, names, "support", default=False))
     positions = [_position(entry, p, names) for entry in entries]
     if len(set(positions)) < len(positions):
         raise InputError("support lists a column twice. Pass each column once, or a mask of True and False.")
@@ -26,6 +25,11 @@ def as_support(support: Any, p: int, names: Names) -> Indices:
 
 
 def _position(entry: Any, p: int, names: Names) -> int:
+    if isinstance(entry, Integral) and names is not None and entry in names and names.index(entry) != entry:
+        raise InputError(
+            f"support holds {entry}, which is ambiguous: X has a column of that name in another position. "
+            "For names, pass the mask X.columns.isin(support). For positions, pass X.to_numpy()."
+        )
     if isinstance(entry, Integral) and 0 <= int(entry) < p:
         return int(entry)
     if isinstance(entry, str | tuple) and names is not None and names.count(entry) == 1:

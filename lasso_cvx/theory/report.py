@@ -140,6 +140,7 @@ def _plain(problem: Problem) -> tuple[Matrix, Vector, Vector]:
             "the error bounds are for squared loss and the L1 penalty, with no constraints and no free or "
             "excluded columns. Pass a fit of lc.lasso or lc.constrained_lasso without them."
         )
+    problem.require_unchanged()
     X, y = problem.X, problem.y
     w = np.ones(n) if problem.sample_weight is None else problem.sample_weight / problem.sample_weight.mean()
     root = np.sqrt(w)[:, None]

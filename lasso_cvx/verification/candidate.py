@@ -8,7 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import Vector, as_floats, column_label, is_pandas, name_order, per_column
+from lasso_cvx.model.arrays import Vector, as_floats, column_label, per_column
+from lasso_cvx.model.labels import fitted_coefficients
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.reference.baselines import Baseline
 from lasso_cvx.reference.result import Result
@@ -26,12 +27,9 @@ class Candidate(NamedTuple):
 def as_candidate(problem: Problem, coef: Any, intercept: Any = None) -> Candidate:
     """Read coefficients, a `Solution`, a reference's answer, or the split's pair (positive, negative)."""
     if isinstance(coef, Solution | Baseline | Result):
-        names = coef.certificate.names if isinstance(coef, Result) else coef.problem.names
-        named = names is not None and problem.names is not None and len(names) == len(problem.names)
-        order = name_order(names, problem.names, "the solution") if named else slice(None)  # type: ignore[arg-type]
         if intercept is None and (isinstance(coef, Result) or coef.problem.fit_intercept):
             intercept = coef.intercept
-        coef = coef.coef[order]
+        coef = fitted_coefficients(coef)
     if not is_split_pair(problem, coef):
         return Candidate(_coefficients(problem, coef, "coef"), _intercept(problem, intercept))
     positive, negative = (
@@ -65,8 +63,6 @@ def _coefficients(problem: Problem, values: Any, what: str) -> Vector:
         )
     if sp.issparse(values):
         values = values.toarray()
-    elif is_pandas(values) and values.ndim == 2 and 1 in values.shape:
-        values = values.iloc[:, 0] if values.shape[1] == 1 and len(values) > 1 else values.iloc[0]
     vector = per_column(values, problem.shape[1], problem.names, what)
     if np.isinf(vector).any():
         label = column_label(problem.names, np.isinf(vector).argmax())

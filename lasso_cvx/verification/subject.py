@@ -13,7 +13,7 @@ from lasso_cvx.model.losses import Quantile
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.certificate import Certificate
 from lasso_cvx.solving.judge import Judgement, judge
-from lasso_cvx.solving.solution import Solution, fingerprint
+from lasso_cvx.solving.solution import Solution
 from lasso_cvx.verification.candidate import Candidate
 
 DUST = 1e-6  # a scaled coefficient below this share of the largest stands for a zero
@@ -62,7 +62,7 @@ class Subject:
             return None
         certificate = answer.evidence.certificate(answer.row, problem, self.tol)
         t = self.strength if self.budget else None
-        return Solution.of(problem, answer, t, certificate, self.scaled.pilot, fingerprint(self.scaled))
+        return Solution.of(problem, answer, t, certificate, self.scaled.pilot)
 
     @cached_property
     def x(self) -> Vector:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import lasso_cvx as lc
+from lasso_cvx.model.scaled import Scaled
 from tests.cases import SIX, Case, data, each
 
 MARKUP = '<img src="x"> & </td><i>$a_b$'
@@ -51,8 +52,9 @@ def test_column_names_and_labels_stay_text():
     assert "<script>" in pages[0].text and MARKUP in pages[1].text and "<u>" in pages[1].text
 
 
-@pytest.mark.parametrize(("copies", "word"), [(0, "yes"), (1, "no")])
-def test_a_solution_shows_whether_it_is_unique(copies, word):
-    X, y = data()
-    fit = lc.solve(lc.lasso(np.hstack([X, X[:, :copies]]), y, lam=0.1))
-    assert ["unique", word] in [line.split() for line in repr(fit).splitlines()]
+@pytest.mark.parametrize("options", [{"lam": 0.1}, {"t": 1}, {"lam": 0.1, "penalty": lc.penalties.Fused()}])
+def test_showing_a_result_reads_no_data(options, monkeypatch):
+    problem = lc.Problem(*data(), **options)
+    shown = [problem, lc.solve(problem), lc.solve_path(problem, lams=3), lc.select(problem, lams=3)]
+    monkeypatch.setattr(Scaled, "of", lambda *_: pytest.fail("the problem was prepared for solving"))
+    assert all(repr(item).splitlines()[0] in Page(item).text for item in shown)

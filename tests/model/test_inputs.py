@@ -129,26 +129,12 @@ def test_a_pilot_is_matched_by_name():
     assert_same(fit.coef, base_fit("garotte").coef)
 
 
-def test_a_problem_is_immutable_and_refers_to_the_callers_arrays():
+def test_a_problem_is_immutable():
     X, y = data()
     problem = lc.lasso(X, y, lam=0.1)
-    assert np.shares_memory(problem.X, X) and np.shares_memory(problem.y, y) and X.flags.writeable
     with pytest.raises(AttributeError):
         problem.lam = 1
     assert problem.at(t=1).strength == ("t", 1) and problem.strength == ("lam", 0.1)
-
-
-@each(SIX)
-def test_a_problem_keeps_nothing_from_old_data_and_a_certificate_needs_none(form):
-    case = Case(form)
-    fit = lc.solve(case.problem)
-    table, text = fit.certificate.to_frame().copy(), repr(fit.certificate)
-    case.X[:, 0] *= -2
-    Case(form, case.X, case.y, **case.strength).confirm(lc.solve(case.problem))
-    assert fit.certificate.to_frame().equals(table) and repr(fit.certificate) == text
-    with pytest.raises(lc.InputError, match="changed"):
-        _ = fit.unique
-    assert "optimal" in repr(fit)
 
 
 def test_a_path_is_complete_when_it_is_returned():
