@@ -18,6 +18,15 @@ if TYPE_CHECKING:
 
 _REMEDY = "Write it with CVXPY's atoms so that it follows the DCP rules."
 
+# What has no value that follows from its arguments' values, by the module that defines it: CVXPY's names
+# for the classes differ between versions.
+_OPAQUE = {
+    "indicator": "an indicator. Pass its constraints as constraints=[...]",
+    "perspective": "cp.perspective. Write it with quad_over_lin, rel_entr or a cone constraint",
+    "suppfunc": "cp.suppfunc, whose value takes a solve. Write it out, as a norm or a maximum",
+    "partial_optimize": "partial_optimize, whose value takes a solve. Write one problem in all the variables",
+}
+
 
 def check_user_terms(problem: Problem) -> None:
     """Call each of the user's functions once on a variable, and refuse what it returns if that is unfit."""
@@ -67,18 +76,22 @@ def _convex(name: str, function: Callable[[cp.Variable], Any], variable: cp.Vari
     if not expression.is_convex():
         raise InputError(f"{name} is not convex. {_REMEDY}")
     _require_plain(name, expression, variable)
-    if _holds_indicator(expression):
-        raise InputError(f"{name} holds an indicator. Pass its constraints as constraints=[...].")
     return expression
 
 
 def _require_plain(name: str, term: Any, variable: cp.Variable) -> None:
     """Refuse a term whose value does not follow from the variable's."""
+    require_evaluable(name, term)
     if any(other.id != variable.id for other in term.variables()):
         raise InputError(
             f"{name} has variables of its own, so coefficients alone cannot be judged. Write it without "
             "them, or build on lc.to_cvxpy(problem) and check the answer with lc.certify_cvxpy."
         )
+    require_real_data(name, term)
+
+
+def require_real_data(name: str, term: Any) -> None:
+    """Refuse an expression, constraint or problem with a parameter or constant that is not a real number."""
     for leaf in [*term.parameters(), *term.constants()]:
         if leaf.value is None:
             raise InputError(f"{name} has a parameter with no value. Set {leaf.name()}.value first.")
@@ -86,5 +99,11 @@ def _require_plain(name: str, term: Any, variable: cp.Variable) -> None:
             raise InputError(f"{name} holds a constant that is NaN or complex. Use real numbers.")
 
 
-def _holds_indicator(node: cp.Expression) -> bool:
-    return isinstance(node, cp.transforms.indicator) or any(map(_holds_indicator, node.args))
+def require_evaluable(name: str, node: Any) -> None:
+    """Refuse an expression or constraint that cannot be evaluated at a point, atom by atom."""
+    if found := _OPAQUE.get(type(node).__module__.rpartition(".")[2]):
+        raise InputError(f"{name} holds {found}.")
+    if isinstance(node, cp.OpRelEntrConeQuad):
+        raise InputError(f"{name} holds OpRelEntrConeQuad, which has no residual. Write it with cp.PSD.")
+    for arg in node.args:
+        require_evaluable(name, arg)

@@ -44,8 +44,9 @@ def compare(problem: Problem, solvers: Any = None, *, tol: float = 1e-6) -> pd.D
     solvers
         A list, or a dict that names its entries. Each is a name from `lc.reference.names()`, an answer,
         or a function of (X, y, strength) that returns coef or (coef, intercept). The strength is lam, or
-        t under a budget. For squared loss with an intercept, X and y are centred. By default: every
-        reference that is installed and applies.
+        t under a budget. For squared loss with an intercept, a function first gets centred X and y. If it
+        returns an intercept, it is called again on the data as given, and that answer is judged. By
+        default: every reference that is installed and applies.
 
     Returns
     -------
@@ -116,15 +117,14 @@ def _answer(scaled: Scaled, strength: float, entry: Any) -> tuple[Candidate, dic
     if not callable(entry):
         return returned_candidate(problem, entry), {}
     if scaled.quadratic and problem.fit_intercept:
-        X, y, means, level = centred(problem.X, problem.y, problem.sample_weight, True)
-    else:
-        X = sp.csc_matrix(problem.X, copy=True) if sp.issparse(problem.X) else problem.X.copy()
-        y, means, level = problem.y.copy(), np.zeros(problem.shape[1]), 0.0
-    answer, seconds = _timed(partial(entry, X, y, strength))
-    candidate = returned_candidate(problem, answer)
-    if candidate.intercept is not None:
-        candidate = candidate._replace(intercept=candidate.intercept + level - float(means @ candidate.coef))
-    return candidate, {"seconds": seconds}
+        X, y, _, _ = centred(problem.X, problem.y, problem.sample_weight, True)
+        answer, seconds = _timed(partial(entry, X, y, strength))
+        candidate = returned_candidate(problem, answer)
+        if candidate.intercept is None:  # else centring would hide any fault in how it fits one
+            return candidate, {"seconds": seconds}
+    X = sp.csc_matrix(problem.X, copy=True) if sp.issparse(problem.X) else problem.X.copy()
+    answer, seconds = _timed(partial(entry, X, problem.y.copy(), strength))
+    return returned_candidate(problem, answer), {"seconds": seconds}
 
 
 def _timed(call: Callable[[], Any]) -> tuple[Any, float]:

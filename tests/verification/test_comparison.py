@@ -27,9 +27,18 @@ def test_each_kind_of_entry_gets_its_verdict():
     assert np.array_equal(PROBLEM.X, before)
 
 
-def test_an_intercept_fitted_to_centred_data_is_moved_back():
-    table = lc.compare(PROBLEM, {"pair": lambda X, y, lam: (fista(X, y, lam), 0.0)})
-    assert table.loc["pair", "verdict"] == "optimal"
+def test_a_solver_that_returns_an_intercept_is_judged_on_the_raw_data():
+    def centres(X, y, lam):
+        coef = fista(X - X.mean(0), y - y.mean(), lam)
+        return coef, np.mean(y - X @ coef)
+
+    def forgets_to_centre(X, y, lam):
+        coef = lc.solve(lc.lasso(X, y, lam, fit_intercept=False)).coef
+        return coef, np.mean(y - X @ coef)
+
+    problem = lc.lasso(PROBLEM.X + 3, PROBLEM.y + 10, PROBLEM.lam)
+    table = lc.compare(problem, [centres, forgets_to_centre, fista])
+    assert table["verdict"].tolist() == ["optimal", "suboptimal", "optimal"]
 
 
 def test_a_wrong_solver_is_diagnosed():

@@ -12,7 +12,7 @@ have. That size is an estimate, which is why this bound is the solver's and not 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -46,6 +46,7 @@ class Run(NamedTuple):
     failure: str
     bound: float = -np.inf
     residual: float = np.nan
+    error: str = ""  # the solver's name and exception, if it raised one
 
 
 def default_solvers() -> list[str]:
@@ -57,7 +58,7 @@ def run(problem: cp.Problem, solver: str, reach: Mapping[int, Any]) -> Run:
     """Solve a minimisation whose variables are of order one, or for those ids, at most about `reach`."""
     outcome = backends.run(problem, solver, _TIGHT.get(solver) or backends.options(solver, True))
     if not outcome.solved:
-        return Run(_failure(solver, outcome.raw))
+        return Run(_failure(solver, outcome.raw), error=outcome.error and f"{solver} raised {outcome.error}")
     if not all(np.isfinite(variable.value).all() for variable in problem.variables()):
         return Run("failed")
     if solver not in READABLE:
@@ -77,10 +78,12 @@ def run(problem: cp.Problem, solver: str, reach: Mapping[int, Any]) -> Run:
     return Run("", float(bound) if np.isfinite(bound) else -np.inf, float(residual.max()))
 
 
-def warn_unknown(error: float, tol: float) -> None:
+def warn_unknown(gap: float, tol: float, errors: Iterable[str] = ()) -> None:
+    """`errors` are those of the runs. If a solver raised, that is the cause, and units are no remedy."""
+    raised = "; ".join(dict.fromkeys(filter(None, errors)))
     warnings.warn(
         f'the verdict is "unknown": no solver\'s dual bound was close enough to decide (relative gap '
-        f"{error:.1e}, tol {tol:g}). Raise tol, or bring the columns and terms to similar units.",
+        f"{gap:.1e}, tol {tol:g}). {raised or 'Raise tol, or bring the columns and terms to similar units.'}",
         stacklevel=2,
     )
 

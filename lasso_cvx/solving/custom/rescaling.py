@@ -11,10 +11,9 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.constraints import PSD, SOC, Equality, ExpCone, Inequality, NonNeg, Zero
 
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.solving.custom.trees import HUBER, Point, apply, dense, typical
+from lasso_cvx.solving.custom.trees import HUBER, Point, apply, dense, sides, typical
 
 # Of degree one: in all their arguments together, entry by entry; and in their first argument as a whole.
 _ENTRYWISE = (cp.abs, cp.maximum, cp.minimum, cp.kl_div, cp.rel_entr)
@@ -36,18 +35,18 @@ class Rescaling:
 
     def constraint(self, constraint: cp.Constraint) -> cp.Constraint:
         """The constraint, divided by its size."""
-        if isinstance(constraint, Equality | Inequality):
-            difference, values = self._visit(constraint.expr)
+        if (found := sides(constraint)) is not None:
+            expression, equal = found
+            difference, values = self._visit(expression)
             difference = _times(1 / _unit(values), difference)
-            if isinstance(constraint, Equality):
+            if equal:
                 return difference == 0
             absent = np.isneginf(dense(values[0]))  # infinite bounds, which ECOS and SCS cannot take
             if absent.any():
                 difference = cp.Constant(-1.0) if absent.all() else difference[~absent]
             return difference <= 0
         args, values = zip(*map(self._visit, constraint.args))
-        cone = isinstance(constraint, PSD | SOC | ExpCone | NonNeg | Zero)
-        size = max(_unit(probed).max() for probed in values) if cone else 1.0
+        size = max(_unit(probed).max() for probed in values)
         return constraint.copy([_times(1 / size, arg) for arg in args])
 
     def _visit(self, node: cp.Expression) -> tuple[cp.Expression, list[Any]]:

@@ -11,12 +11,14 @@ import scipy.sparse as sp
 from cvxpy.atoms import huber, quad_over_lin
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
-from cvxpy.constraints import Equality, Inequality
+from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
 
 from lasso_cvx.model.arrays import Vector
+from lasso_cvx.solving.custom.cones import backward_error
 
 Point = Mapping[int, Any]  # a value for each variable's id
 MAX_ENTRIES = 10_000_000  # of a linear map that is written out
+JUMP = 100  # sizes that are further apart than this, with none between, are not of one kind
 HUBER = type(huber(cp.Constant(0.0)))
 
 
@@ -58,26 +60,59 @@ def typical(values: Sequence[Any]) -> Vector:
     return np.where(apart, sizes, common) if apart.any() else np.asarray(common)
 
 
+def ordinary(sizes: Vector) -> Vector:
+    """The positive sizes, in order, up to the first that is more than JUMP times the one before it."""
+    ordered = np.sort(sizes[sizes > 0])
+    jumps = np.flatnonzero(ordered[1:] > JUMP * ordered[:-1])
+    return ordered[: jumps[0] + 1] if len(jumps) else ordered
+
+
+def sides(constraint: cp.Constraint) -> tuple[cp.Expression, bool] | None:
+    """For a constraint on entries, e and whether it says e == 0 rather than e <= 0. None for a cone."""
+    if isinstance(constraint, Equality | Zero | Inequality | NonPos):
+        return constraint.expr, isinstance(constraint, Equality | Zero)
+    return (-constraint.expr, False) if isinstance(constraint, NonNeg) else None
+
+
 def violation(constraint: cp.Constraint, point: Point, probes: Sequence[Point]) -> float:
-    """How far a constraint is from holding, relative to the size that its sides take at the probes."""
-    values = [value_at(arg, point) for arg in constraint.args]
-    if isinstance(constraint, Equality | Inequality):
-        left, right = map(dense, values)
-        with np.errstate(invalid="ignore"):
-            miss = np.abs(left - right) if isinstance(constraint, Equality) else np.maximum(left - right, 0)
-        if not np.isfinite(miss).all():  # an infinite side is no fault where it is a bound that is absent
+    """How far a constraint is from holding. Each row is relative to the size that it takes at the probes."""
+    values = [dense(value_at(arg, point)) for arg in constraint.args]
+    if (found := sides(constraint)) is None:
+        if not all(np.isfinite(value).all() for value in values):
             return np.inf
-        if not miss.any():
-            return 0.0
-        size = typical([value_at(constraint.expr, probe) for probe in probes])
-        if not constraint.expr.is_affine():  # a norm of many entries is far larger at a probe than at a fit
-            size = np.clip(np.maximum(np.abs(left), np.abs(right)), 1e-3 * size, None)
-        return float((miss / size).max())
-    if not all(np.isfinite(dense(value)).all() for value in values):
+        sizes = [_largest([value_at(arg, at) for at in [point, *probes]]) for arg in constraint.args]
+        return backward_error(constraint, values, sizes)
+    expression, equal = found
+    with np.errstate(invalid="ignore"):
+        excess = values[0] - values[1] if len(values) == 2 else dense(value_at(expression, point))
+        miss = np.abs(excess) if equal else np.maximum(excess, 0)
+    if not np.isfinite(miss).all():  # an infinite side is no fault where it is a bound that is absent
         return np.inf
-    miss = constraint.copy([cp.Constant(value) for value in values]).residual
-    size = max(typical([value_at(arg, probe) for probe in probes]).max() for arg in constraint.args)
-    return float(np.max(miss) / size)
+    if not miss.any():
+        return 0.0
+    if expression.is_affine():
+        size = _largest([miss, *(value_at(expression, probe) for probe in probes)])
+    else:  # a norm of many entries is far larger at a probe than at a fit
+        floor = 1e-3 * _largest(_tempered(expression, probes))
+        size = _largest(np.broadcast_arrays(miss, floor, *values))
+    return float((miss[miss > 0] / size[miss > 0]).max())
+
+
+def _largest(values: Sequence[Any]) -> Vector:
+    """The largest finite size of each entry."""
+    sizes = np.abs([dense(value) for value in values])
+    return np.where(np.isfinite(sizes), sizes, 0).max(0)
+
+
+def _tempered(node: cp.Expression, probes: Sequence[Point]) -> list[Any]:
+    """Values at the probes, with each affine part's far larger rows cut down, lest they fill a norm."""
+    if not node.is_affine():
+        return [apply(node, args) for args in zip(*(_tempered(arg, probes) for arg in node.args))]
+    values = [value_at(node, probe) for probe in probes]
+    if node.is_constant():
+        return values
+    cap = ordinary(_largest(values)).max(initial=0)
+    return [np.clip(dense(value), -cap, cap) for value in values]
 
 
 def addends(node: cp.Expression, weight: float = 1.0) -> Iterator[tuple[float, cp.Expression]]:
