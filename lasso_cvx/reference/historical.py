@@ -21,7 +21,8 @@ MAX_RIDGE_COLUMNS = 500
 def sign_constraints(problem: Problem) -> Raw:
     """The budget as the 2^p constraints δ'b <= t, adding δ = sign(b) while the budget is broken.
 
-    `iterations` counts the constrained least-squares problems solved.
+    A coefficient that is zero to rounding has sign 0. `iterations` counts the constrained least-squares
+    problems solved.
     """
     dense = Dense.of(problem, MAX_SIGN_COLUMNS)
     require(dense.budget, "the sign-constraint algorithm needs a budget, t or s")
@@ -43,7 +44,10 @@ def _add_signs(gram: Vector, pull: Vector, weights: Vector, t: float) -> tuple[V
         target = np.eye(len(system))[-1]
         miss = system @ nnls(system, target, maxiter=100 * len(system))[0] - target
         x = least - inverse_root @ miss[:-1] / miss[-1]
-    return np.where((weights * np.abs(x) <= rounding) & (weights > 0), 0, x), len(signs)
+        # Two active constraints that differ in one sign make that coefficient zero. Left as rounding
+        # error, its sign would choose the next constraint, and so the number of solves, by chance.
+        x[(weights * np.abs(x) <= rounding) & (weights > 0)] = 0
+    return x, len(signs)
 
 
 @certified

@@ -11,9 +11,12 @@ def scaled(X):
     return (X - X.mean(axis=0)) / X.std(axis=0, ddof=1)
 
 
-def test_sign_constraints_take_seven_solves_on_prostate():
+@pytest.mark.parametrize("seed", range(10))
+def test_sign_constraints_take_seven_solves_on_prostate(seed):
+    """In any order of the rows, each of which rounds differently."""
     X, y = lc.datasets.prostate()
-    found = reference.sign_constraints(lc.constrained_lasso(scaled(X), y, s=0.44))
+    order = np.random.default_rng(seed).permutation(len(y))
+    found = reference.sign_constraints(lc.constrained_lasso(scaled(X).iloc[order], y.iloc[order], s=0.44))
     assert found.iterations == 7 and found.certificate
     np.testing.assert_allclose(found.coef, [0.558766, 0.097, 0, 0, 0.155587, 0, 0, 0], atol=1e-6)
 
