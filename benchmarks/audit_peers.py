@@ -24,10 +24,14 @@ from benchmarks.common import print_table
 # Each script reads 0.csv, 1.csv, ... (y, then X) and lams.csv, and writes 0.out, 1.out, ...
 GLMNET = """
 lams <- scan("lams.csv", quiet = TRUE)
+settings <- list(%s)
+if (packageVersion("glmnet") >= "5" && !is.null(settings$thresh)) {
+  settings <- modifyList(settings, list(thresh = NULL, control = settings["thresh"]))
+}
 for (k in seq_along(lams)) try(silent = TRUE, {
   data <- as.matrix(read.csv(paste0(k - 1, ".csv"), header = FALSE))
   x <- cbind(data[, -1], 0)  # glmnet refuses a single column
-  fit <- glmnet::glmnet(x, data[, 1], lambda = lams[k], intercept = FALSE%s)
+  fit <- do.call(glmnet::glmnet, c(list(x, data[, 1], lambda = lams[k], intercept = FALSE), settings))
   writeLines(sprintf("%%.17g", head(as.numeric(fit$beta), -1)), paste0(k - 1, ".out"))
 })
 """
@@ -87,7 +91,7 @@ def solvers() -> Iterator[tuple[str, str, Any]]:
         yield "scikit-learn LassoLars", "default", estimator("sklearn.linear_model", "LassoLars")
     if shutil.which("Rscript"):
         for options in ("", "standardize = FALSE", "standardize = FALSE, thresh = 1e-18"):
-            yield "glmnet", options or "default", elsewhere("Rscript", GLMNET % (options and f", {options}"))
+            yield "glmnet", options or "default", elsewhere("Rscript", GLMNET % options)
     if python := os.environ.get("ADELIE_PYTHON"):
         for options in ("", "tol=1e-18"):
             yield "adelie", options or "default", elsewhere(python, ADELIE % (options and f", {options}"))

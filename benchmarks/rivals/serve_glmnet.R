@@ -15,11 +15,14 @@ timed <- function(folder, X, meta, variant, tol, budget) {
   y <- doubles(folder, "y")
   lams <- doubles(folder, "lams")
   type <- switch(variant, gram = "covariance", plain = "naive", if (ncol(X) < 500) "covariance" else "naive")
+  limits <- list(thresh = if (tol > 0) tol else 1e-7, maxit = 1e8)
+  if (packageVersion("glmnet") >= "5") limits <- list(control = limits)
+  arguments <- c(limits, list(x = quote(X), y = quote(y), family = if (meta[3]) "binomial" else "gaussian",
+                              lambda = lams, standardize = FALSE, intercept = meta[4] == 1, type.gaussian = type))
   times <- c()
   while (length(times) == 0 || (sum(times) < budget && length(times) < 200)) {
     start <- Sys.time()
-    fit <- glmnet(X, y, family = if (meta[3]) "binomial" else "gaussian", lambda = lams, standardize = FALSE,
-                  intercept = meta[4] == 1, thresh = if (tol > 0) tol else 1e-7, maxit = 1e8, type.gaussian = type)
+    fit <- do.call("glmnet", arguments)
     times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
   }
   writeBin(as.vector(rbind(as.matrix(fit$beta), fit$a0)), file.path(folder, "answer"))

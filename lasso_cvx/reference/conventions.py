@@ -43,6 +43,8 @@ def convert_strength(
         The number of rows, or the sum of the sample weights for a peer that sums its loss.
     source, target
         From `CONVENTIONS`: a peer's name, or its loss ("rss/2n", "rss/n", "rss/2", "rss", "mean", "sum").
+        c-lasso and benchopt take a fraction of lam_max by default, which needs no conversion. Their names
+        here mean the absolute strength: c-lasso's `lam` with `rescaled_lam=False`, and benchopt's `lmbd`.
     logistic
         For logistic loss, where the parameter of scikit-learn and celer is C = 1 / (n lam).
     standardize

@@ -26,11 +26,13 @@ x <- if (file.exists("starts")) Matrix::sparseMatrix(
   i = get("rows") + 1, p = get("starts"), x = get("x"), dims = c(length(y), length(get("factor")))
 ) else matrix(get("x"), length(y))
 glmnet::glmnet.control(fdev = 0, devmax = 1, big = 1e300)
-fit <- glmnet::glmnet(
-  x, y, family = commandArgs(TRUE)[1], weights = get("weights"), lambda = get("lambda"), alpha = get("alpha"),
-  penalty.factor = get("factor"), lower.limits = get("lower"), upper.limits = get("upper"),
-  intercept = get("intercept") == 1, standardize = FALSE, thresh = 1e-18, maxit = 1e7
-)
+limits <- list(thresh = 1e-18, maxit = 1e7)
+if (packageVersion("glmnet") >= "5") limits <- list(control = limits)
+fit <- do.call(glmnet::glmnet, c(limits, list(
+  x = quote(x), y = quote(y), family = commandArgs(TRUE)[1], weights = get("weights"), lambda = get("lambda"),
+  alpha = get("alpha"), penalty.factor = get("factor"), lower.limits = get("lower"),
+  upper.limits = get("upper"), intercept = get("intercept") == 1, standardize = FALSE
+)))
 last <- length(fit$lambda)
 writeBin(c(fit$npasses, fit$a0[last], as.numeric(fit$beta[, last])), "answer")
 """
@@ -49,8 +51,14 @@ def glmnet(problem: Problem) -> Raw:
         level = np.average(data.y, weights=weights) * data.fit_intercept
         ridge *= np.sqrt(np.average((data.y - level) ** 2, weights=weights))
     lam = (lasso + ridge) * data.penalised.mean()  # and it rescales the penalty factors to sum to p
+    X, y = data.X, data.y
+    if not data.fit_intercept:
+        # glmnet drops a constant column even now. A row of zeros with no weight makes such a column vary.
+        zeros = np.zeros((1, X.shape[1]))
+        X = sp.vstack([X, sp.csc_array(zeros)], format="csc") if sp.issparse(X) else np.vstack([X, zeros])
+        y, weights = np.append(y, y[0]), np.append(weights, 0)
     arrays = {
-        "y": data.y,
+        "y": y,
         "weights": weights,
         "lambda": lam * 2.0 ** np.arange(10 if lam else 0, -1, -1),
         "alpha": lasso / (lasso + ridge) if lam else 1,
@@ -59,7 +67,6 @@ def glmnet(problem: Problem) -> Raw:
         "upper": data.upper,
         "intercept": data.fit_intercept,
     }
-    X = data.X
     arrays |= {"x": X.data, "rows": X.indices, "starts": X.indptr} if sp.issparse(X) else {"x": X.T}
     with TemporaryDirectory() as folder:
         for name, values in arrays.items():

@@ -12,6 +12,7 @@ rng = np.random.default_rng(0)
 X = rng.normal(size=(50, 6)) * np.geomspace(0.5, 2, 6) + 0.5
 y = X @ [3, -2, 1, 0, 0, 0] + rng.normal(size=50)
 w = rng.integers(0, 4, 50)
+ONES = np.column_stack([np.ones(50), X])
 PROBLEMS = {
     "lasso": lc.lasso(X, y, 0.2),
     "weighted": lc.lasso(
@@ -30,14 +31,17 @@ PROBLEMS = {
     "logistic": lc.logistic_lasso(X, y > 1, 0.03, fit_intercept=False),
     "weighted logistic": lc.logistic_lasso(X, y > 1, 0.03, sample_weight=w),
     "quantile": lc.Problem(X, y, loss=lc.losses.Quantile(0.3), lam=0.05),
+    "ones": lc.lasso(ONES, y + 5, 0.2, fit_intercept=False, penalty_weights=[0, 1, 1, 1, 1, 1, 1]),
+    "sparse ones": lc.logistic_lasso(sp.csr_array(ONES), y > 5, 0.01, fit_intercept=False, sample_weight=w),
+    "poisson ones": lc.Problem(ONES, w + 5, loss=lc.losses.Poisson(), lam=0.05, fit_intercept=False),
 }
 TAKES = {
-    "sklearn": [name for name in PROBLEMS if name != "free"],
+    "sklearn": [name for name in PROBLEMS if name != "free" and "ones" not in name],
     "sklearn_lars": ["weighted"],
     "fista": ["weighted", "sparse"],
     "celer": ["lasso", "sparse", "net", "garotte", "logistic"],
     "skglm": ["weighted"],  # it compiles for seconds at each new kind of problem
-    "glmnet": ["free", "net", "weighted logistic"],
+    "glmnet": ["free", "net", "weighted logistic", "ones", "sparse ones", "poisson ones"],
     "CLARABEL": ["free"],
 }
 
