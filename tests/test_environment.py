@@ -1,11 +1,11 @@
-"""Interrupts, concurrency, a read-only installation and a memory cap."""
+"""Concurrency, a read-only or zipped installation, and a memory cap."""
 
 import os
 import pickle
 import shutil
-import signal
 import subprocess
 import sys
+import zipfile
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import lasso_cvx as lc
-from tests.cases import FORMS, SIX, Case, assert_same, base_fit, data, pairs
+from tests.cases import FORMS, SIX, Case, assert_same, base_fit
 
 PACKAGE = Path(lc.__file__).parent
 linux = pytest.mark.skipif(sys.platform != "linux", reason="relies on Linux's signals and limits")
@@ -75,57 +75,6 @@ def test_problems_and_results_cross_between_processes(method):
     assert isinstance(error, lc.InputError)
 
 
-def long_work(solver):
-    """A call that takes seconds, nearly all of them inside the solver's compiled code."""
-    if solver == "ACTIVE_SET":
-        problem = lc.lasso(*data(n=1500, p=1600, correlation=0.5))
-        return lambda: lc.solve_path(problem, lams=np.geomspace(1e-3, 1e-7, 5000))
-    n, p = (400, 1000) if solver == "ECOS" else (150, 400)
-    problem = lc.lasso(*data(n=n, p=p, correlation=0.999), lam=1e-6)
-    return lambda: [lc.solve(problem, solver, refine=False) for _ in range(5)]
-
-
-@linux
-@pairs(["lasso"], ["ACTIVE_SET", "OSQP", "ECOS", "CLARABEL", "SCS"])
-def test_ctrl_c_interrupts_long_work_and_leaves_the_library_usable(form, solver):
-    """OSQP, ECOS and SCS catch the signal and only report a status, which must not pass for an answer."""
-    Case(form).solve(solver)
-    work, previous = long_work(solver), signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        for delay in (0.15, 0.3):
-            # From another process, as a terminal's is: a thread would wait for a solver that holds the GIL.
-            command = f"sleep {delay}; kill -INT {os.getpid()}"
-            if (
-                solver == "ECOS"
-            ):  # a signal during its set-up waits for the end of the solve, so the user presses again
-                command = f"for _ in $(seq 40); do {command}; sleep 1; done"
-            sender = subprocess.Popen(["sh", "-c", command])
-            with pytest.raises(KeyboardInterrupt):
-                try:
-                    work()
-                finally:
-                    sender.kill()
-                    sender.wait()
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    Case(form).solve(solver)
-
-
-@linux
-def test_ctrl_c_still_works_after_solves_that_overlapped_in_threads():
-    script = """
-        import signal, lasso_cvx as lc
-        from concurrent.futures import ThreadPoolExecutor
-        from tests.cases import data
-        signal.signal(signal.SIGINT, lambda *_: print("heard"))
-        problem = lc.lasso(*data(n=100, p=150), lam=0.02)
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda solver: lc.solve(problem, solver), ["OSQP"] * 8 + ["ECOS"] * 8))
-        signal.raise_signal(signal.SIGINT)
-    """
-    assert run("-c", dedent(script), cwd=PACKAGE.parent) == "heard\n"
-
-
 def test_compiled_code_is_loaded_from_disk_by_the_next_process():
     script = """
         import numba, numpy as np, sys, lasso_cvx as lc
@@ -152,6 +101,21 @@ def test_it_solves_where_neither_its_folder_nor_a_cache_can_be_written(tmp_path)
     before = set(tmp_path.rglob("*"))
     assert run("-c", script, cwd=tmp_path, env=env) == f"[1.] {copy / '__init__.py'}\n"
     assert set(tmp_path.rglob("*")) == before
+
+
+@pytest.mark.parametrize("name", ["packed.zip", "packed.pyz"])
+def test_data_and_kernels_load_from_a_zip(tmp_path, name):
+    """Two small kernels stand for the library's, which take many seconds to compile."""
+    head = "from lasso_cvx.model.compiled import compiled\n"
+    with zipfile.ZipFile(tmp_path / name, "w") as archive:
+        for file in [*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.csv")]:
+            archive.write(file, file.relative_to(PACKAGE.parent))
+        archive.writestr("inner.py", head + "@compiled\ndef g():\n    return 7\n")
+        archive.writestr("outer.py", head + "from inner import g\n@compiled\ndef f():\n    return g()\n")
+    (home := tmp_path / "home").touch()  # a file, so that no cache can be written under it
+    env = os.environ | {"PYTHONPATH": str(tmp_path / name), "XDG_CACHE_HOME": str(home)}
+    script = "import outer, lasso_cvx as lc; print(outer.f(), lc.datasets.prostate()[0].shape, lc.__file__)"
+    assert run("-c", script, cwd=tmp_path, env=env).startswith(f"7 (97, 8) {tmp_path / name}")
 
 
 @linux

@@ -2,44 +2,22 @@
 
 from __future__ import annotations
 
-import _thread
-import ctypes
-import signal
-import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from copy import copy
 from functools import cache
 from typing import Any, NamedTuple
 
+import clarabel
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
+from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL, dims_to_solver_cones
 
 from lasso_cvx.errors import InputError
+from lasso_cvx.solving.interrupts import INTERRUPTED, Stopped, passing_on_ctrl_c, with_callback
 
 ACTIVE_SET = "ACTIVE_SET"
-COMPILING = threading.RLock()  # CVXPY numbers its variables in a global; 1.8 marks its DPP scope in one too
-
-
-@cache
-def _ecos_flag() -> Callable[[], int]:
-    """ECOS's own record of Ctrl-C, which Windows does not export.
-
-    Its status is no guide: stopped in its first or last iterations, it reports "close to" some outcome.
-    """
-    return getattr(ctypes.CDLL(sys.modules["_ecos"].__file__), "check_ctrlc", lambda: 0)
-
-
-# These solvers catch Ctrl-C themselves, and report it as a status.
-_INTERRUPTED = {
-    "OSQP": lambda raw: raw.info.status == "interrupted",
-    "ECOS": lambda raw: raw["info"]["exitFlag"] == -4 or bool(_ecos_flag()()),
-    "SCS": lambda raw: raw["info"]["status_val"] == -5,
-}
-_HANDLING = threading.Lock()
-_handlers: list[int | None] = []  # the process's own handler of Ctrl-C, once for each solve under way
-_get_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))
-_set_handler = ctypes.PYFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)(("PyOS_setsig", ctypes.pythonapi))
+COMPILING = threading.RLock()  # CVXPY numbers its variables in a global
 
 
 class Outcome(NamedTuple):
@@ -99,16 +77,10 @@ def run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Outcome:
                 f"{solver} cannot take this kind of problem. Use {able}, or solver=None."
             ) from None
     try:
-        with _keeping_ctrl_c() if solver in _INTERRUPTED else nullcontext():
-            raw = chain.solve_via_data(problem, data, warm_start=solver == "OSQP", solver_opts=dict(settings))
-        if solver in _INTERRUPTED and _INTERRUPTED[solver](raw):
-            if threading.current_thread() is not threading.main_thread():
-                _thread.interrupt_main()  # the signal was meant for that thread
-            raise KeyboardInterrupt
-        solution = chain.invert(raw, inverse)
-        if solved := solution.status in cp.settings.SOLUTION_PRESENT:
-            with np.errstate(all="ignore"):  # this evaluates the objective, perhaps outside its domain
-                problem.unpack(solution)
+        raw = _solve(solver, problem, chain, data, settings)
+        solved = _unpack(problem, chain.invert(raw, inverse))
+    except Stopped as stopped:
+        raise stopped.reason from None
     except BaseException as error:
         # Each solver has exceptions of its own for numerical trouble. A panic in Clarabel is no Exception.
         if not (isinstance(error, Exception) or type(error).__name__ == "PanicException"):
@@ -117,23 +89,42 @@ def run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Outcome:
     return Outcome(solved, data, raw, float(inverse[-1][cp.settings.OFFSET]))
 
 
-@contextmanager
-def _keeping_ctrl_c() -> Iterator[None]:
-    """Put back the handler that the first of some overlapping solves found, once the last has ended.
+def _solve(
+    solver: str, problem: cp.Problem, chain: Any, data: dict[str, Any], settings: dict[str, Any]
+) -> Any:
+    if solver == "CLARABEL":
+        chain = copy(chain)  # CVXPY keeps the original with the problem
+        chain.solver = _InterruptibleClarabel()
 
-    OSQP and ECOS save the handler that they replace in one global. So a second thread saves the solver's
-    own, and would leave Ctrl-C dead for good; so would ECOS alone, after some numerical failures.
-    `signal.signal` works only in the main thread.
-    """
-    with _HANDLING:
-        _handlers.append(_handlers[0] if _handlers else _get_handler(signal.SIGINT))
-    try:
-        yield
-    finally:
-        with _HANDLING:
-            handler = _handlers.pop()
-            if not _handlers and _get_handler(signal.SIGINT) != handler:
-                _set_handler(signal.SIGINT, handler)
+    def solve() -> Any:
+        return chain.solve_via_data(problem, data, warm_start=solver == "OSQP", solver_opts=dict(settings))
+
+    return passing_on_ctrl_c(solve, INTERRUPTED[solver]) if solver in INTERRUPTED else solve()
+
+
+class _InterruptibleClarabel(CLARABEL):
+    """CVXPY's own interface has no way to give Clarabel a callback."""
+
+    def solve_via_data(self, data: Any, warm_start: bool, verbose: bool, solver_opts: Any, *_: Any) -> Any:
+        return with_callback(_clarabel(data, solver_opts))
+
+
+def _clarabel(data: dict[str, Any], settings: dict[str, Any]) -> Any:
+    size = len(data["c"])
+    upper = sp.triu(data["P"], format="csc") if "P" in data else sp.csc_array((size, size))
+    cones = dims_to_solver_cones(data["dims"])
+    return clarabel.DefaultSolver(
+        upper, data["c"], data["A"], data["b"], cones, CLARABEL.parse_solver_opts(False, settings)
+    )
+
+
+def _unpack(problem: cp.Problem, solution: Any) -> bool:
+    """Give the variables their values, if the solver found any."""
+    if solution.status not in cp.settings.SOLUTION_PRESENT:
+        return False
+    with np.errstate(all="ignore"):  # this evaluates the objective, perhaps outside its domain
+        problem.unpack(solution)
+    return True
 
 
 def _takes(problem: cp.Problem, solver: str) -> bool:

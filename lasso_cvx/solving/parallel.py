@@ -15,6 +15,20 @@ Result = TypeVar("Result")
 DELAY = 2.0  # seconds before a bar appears
 
 
+class _Bar(tqdm):
+    monitor_interval = 0  # or tqdm starts a thread that never ends, and that makes a later fork unsafe
+
+
+class _Counted(Parallel):
+    """Moves a bar as jobs finish. Not every back end can yield its results one by one."""
+
+    bar: _Bar
+
+    def print_progress(self) -> None:
+        super().print_progress()
+        self.bar.update(self.n_completed_tasks - self.bar.n)
+
+
 def run_jobs(
     function: Callable[[Any], Result],
     items: Iterable[Any],
@@ -26,8 +40,10 @@ def run_jobs(
     """function(item) for each of `count` items, in their order, on joblib's current back end."""
     if n_jobs is not None and (not is_whole(n_jobs) or n_jobs == 0):
         raise InputError(f"n_jobs is {n_jobs!r}. Pass a number of workers, -1 for every core, or None.")
-    results = Parallel(n_jobs=n_jobs, return_as="generator")(delayed(function)(item) for item in items)
-    return list(tqdm(results, desc=label, total=count, delay=DELAY, leave=False, disable=not progress))
+    parallel = _Counted(n_jobs=n_jobs)
+    with _Bar(desc=label, total=count, delay=DELAY, miniters=1, leave=False, disable=not progress) as bar:
+        parallel.bar = bar
+        return parallel(delayed(function)(item) for item in items)
 
 
 def run_seeded(

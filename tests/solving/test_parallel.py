@@ -1,5 +1,7 @@
 """Folds, draws and replicates give the same results on any workers."""
 
+import threading
+
 import joblib
 import numpy as np
 import pytest
@@ -9,17 +11,39 @@ from lasso_cvx.inference import bootstrap
 from lasso_cvx.solving import parallel
 
 
-def everything(n_jobs):
+def by_gcv(X, y):
+    return lc.select(lc.lasso(X, y), "gcv", lams=10)
+
+
+def everything(n_jobs, method=lambda X, y: by_gcv(X, y)):
     X, y = lc.datasets.prostate()
     choice = lc.select(lc.lasso(X, y), "cv", lams=20, seed=3, n_jobs=n_jobs)
     draws = bootstrap(choice, draws=4, seed=4, resample="pairs", n_jobs=n_jobs).draws
-    methods = {"mine": lambda X, y: lc.select(lc.lasso(X, y), "gcv", lams=10)}
-    study = lc.studies.run(lc.studies.example(1), methods, 4, seed=5, n_jobs=n_jobs)
+    study = lc.studies.run(lc.studies.example(1), {"mine": method}, 4, seed=5, n_jobs=n_jobs)
     return np.concatenate([choice.fold_scores.ravel(), draws.ravel(), study.coefs["mine"].ravel()])
 
 
 def test_results_do_not_depend_on_the_number_of_processes():
     np.testing.assert_allclose(everything(2), everything(1), rtol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading"])
+def test_the_same_calls_run_on_joblibs_other_back_ends(backend):
+    """The standard library's processes take only functions that pickle, so no lambda."""
+    serial = everything(1, by_gcv)
+    with joblib.parallel_config(backend=backend):
+        np.testing.assert_allclose(everything(2, by_gcv), serial, rtol=1e-12)
+
+
+@pytest.mark.parametrize("backend", ["sequential", "threading"])
+def test_a_bar_counts_every_job_and_starts_no_thread(backend, monkeypatch):
+    counts = []
+    monkeypatch.setattr(parallel._Bar, "close", lambda bar: counts.append(bar.n))
+    with joblib.parallel_config(backend=backend):
+        parallel.run_jobs(abs, range(7), 7, "folds", n_jobs=2)
+    assert counts[0] == 7
+    assert not [thread for thread in threading.enumerate() if "tqdm" in type(thread).__module__]
 
 
 def test_the_same_calls_run_on_a_dask_cluster():
