@@ -5,8 +5,8 @@ For any z with sum_k K_k'z_k = 0, Fenchel's inequality puts every feasible objec
 
     -sum_k f_k*(z_k),        less lam * t for a budget, whatever lam >= 0 multiplies the penalty.
 
-The equation must hold to the rounding of long double. That and the conjugates' domains are verified here, so
-a bad z, from a hint or from checks/fenchel_search.py, can only weaken the bound.
+The equation must hold to a hundredth of a float's rounding. That and the conjugates' domains are verified
+here, so a bad z, from a hint or from checks/fenchel_search.py, can only weaken the bound.
 """
 
 from copy import copy
@@ -19,9 +19,9 @@ from scipy.optimize import brentq
 from checks import textbook
 from checks.fenchel_search import dual_points
 from checks.fenchel_terms import Hinge, Huber, Logistic, Norms, Poisson, Power
-from checks.textbook import LONG
+from checks.precision import extended
 
-ROUNDING = 2e-18  # of a sum in long double, relative to the sizes summed: a hundredth of a float's last digit
+ROUNDING = 2e-18  # of a sum in extended precision, relative to the sizes summed
 
 
 class Report(NamedTuple):
@@ -55,7 +55,7 @@ class Model:
     ):  # fmt: skip
         X = X.toarray() if sp.issparse(X) else np.asarray(X, dtype=float)
         data = textbook.Model(X, y, **options)  # its `cost` is sd(x) if standardised, and otherwise 1
-        self.kind, self.delta, self.tau = loss, delta, LONG(tau)
+        self.kind, self.delta, self.tau = loss, delta, extended(tau)
         self.w, self.centre, self.intercept = data.w, data.centre, int(data.fit_intercept)
         self.linked = loss in ("logistic", "poisson")
         self.shift, self.unit = (0, 1) if self.linked else (data.mean_y, data.spread_y)  # of the predictions
@@ -65,8 +65,8 @@ class Model:
         null = self.loss.value(0 * self.y + self.best_shift(0 * self.y))
         self.floor = max(1e-6 * null, 1e-20 * self.unit ** (1 if loss == "quantile" else 2))
 
-        c = np.ones(X.shape[1], LONG) if penalty_weights is None else np.array(penalty_weights, dtype=LONG)
-        self.pick = pick = np.eye(len(self.spread), dtype=LONG)[self.intercept :]  # b = pick @ beta
+        c = extended(np.ones(X.shape[1]) if penalty_weights is None else penalty_weights)
+        self.pick = pick = extended(np.eye(len(self.spread)))[self.intercept :]  # b = pick @ beta
         excluded = np.isinf(c)
         self.constraints = {"excluded": Hinge(pick[excluded], 0, -np.inf, np.inf)}
         self.constraints |= _between("bounds", pick, *bounds)
@@ -81,11 +81,11 @@ class Model:
         self.curved = {"power": (Power, standard[on], power * c[on], q)} if power else {}
         if groups is not None:
             _, labels, counts = np.unique(groups, return_inverse=True, return_counts=True)
-            matrix = np.sqrt(counts.astype(LONG))[labels, None] * weighted
-            self.curved["groups"] = Norms, matrix[on], LONG(1), labels[on]
+            matrix = np.sqrt(extended(counts))[labels, None] * weighted
+            self.curved["groups"] = Norms, matrix[on], extended(1), labels[on]
 
     def _of_beta(self, matrix):
-        return np.pad(np.atleast_2d(matrix).astype(LONG), ((0, 0), (self.intercept, 0)))
+        return np.pad(extended(np.atleast_2d(matrix)), ((0, 0), (self.intercept, 0)))
 
     def _loss(self, design, y):
         if self.linked:
@@ -108,16 +108,16 @@ class Model:
         span = float(np.abs(eta).max() + (100 if self.linked else np.abs(self.y).max() + self.unit))
 
         def slope(shift):
-            return np.clip(self.loss.slopes(eta + shift, 0)[0].sum(), -1e300, 1e300)
+            return float(np.clip(self.loss.slopes(eta + shift, 0)[0].sum(), -1e300, 1e300))
 
         return brentq(slope, -span, span, xtol=1e-17 * float(self.unit), maxiter=500)
 
     def beta(self, coef, intercept):
         """The answer as the terms read it: its intercept is that of centred data."""
-        b = np.asarray(coef, dtype=LONG)
+        b = extended(coef)
         assert np.isfinite(b).all() and np.isfinite(intercept), "the answer is not finite"
         assert self.intercept or intercept == 0, "the problem has no intercept"
-        return np.append([LONG(intercept) - self.shift + self.centre @ b][: self.intercept], b)
+        return np.append([extended(intercept) - self.shift + self.centre @ b][: self.intercept], b)
 
     def penalties(self, lam):
         """The terms of lam * penalty. An infinite lam holds the penalty at zero."""
@@ -146,7 +146,7 @@ class Model:
 
         size, bound = max(objective, self.floor), 0  # no loss or penalty is below zero
         for strength in strengths(lam, t, multiplier):
-            terms, spent = self.terms(strength), LONG(strength) * t if t else 0
+            terms, spent = self.terms(strength), extended(strength) * t if t else 0
             points = dual_points(self, terms, beta, size, hint or {})
             while objective - bound > 1e-11 * size and (z := next(points, None)) is not None:
                 bound = np.fmax(bound, self.bound(terms, z, beta) - spent)

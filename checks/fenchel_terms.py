@@ -1,8 +1,8 @@
-"""The convex functions that checks/fenchel.py adds up, each with its conjugate, in long double."""
+"""The convex functions that checks/fenchel.py adds up, each with its conjugate, in extended precision."""
 
 import numpy as np
 
-from checks.textbook import LONG
+from checks.precision import extended
 
 
 class Term:
@@ -15,7 +15,7 @@ class Term:
 
     def __init__(self, matrix, low=-np.inf, high=np.inf):
         self.matrix = matrix
-        self.low, self.high = (np.zeros(len(matrix), LONG) + side for side in (low, high))
+        self.low, self.high = (extended(np.zeros(len(matrix))) + side for side in (low, high))
 
     def clip(self, z):
         """The nearest point of the conjugate's domain, or one that `reach` can mend at little cost."""
@@ -35,7 +35,7 @@ class Hinge(Term):
 
     def __init__(self, matrix, knot, low, high):
         super().__init__(matrix, low, high)
-        self.knot = np.zeros(len(matrix), LONG) + knot
+        self.knot = extended(np.zeros(len(matrix))) + knot
 
     def _slope(self, x):
         return np.where(x > self.knot, self.high, self.low)
@@ -70,7 +70,7 @@ class Huber(Smooth):
 
     def __init__(self, matrix, y, w, delta):
         super().__init__(matrix, -w * delta, w * delta)
-        self.y, self.w, self.delta = y, w, LONG(delta)
+        self.y, self.w, self.delta = y, w, extended(delta)
 
     def value(self, x):
         size = np.abs(x - self.y)
@@ -137,7 +137,7 @@ class Power(Smooth):
 
     def __init__(self, matrix, weight, q):
         super().__init__(matrix)
-        self.weight, self.q = weight, LONG(q)
+        self.weight, self.q = weight, extended(q)
 
     def value(self, x):
         return self.weight @ np.abs(x) ** self.q

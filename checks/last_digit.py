@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from checks import fenchel
 from checks.fenchel_search import dual_points
 from checks.fenchel_terms import Hinge
+from checks.precision import extended
 
 
 class Exhibit(NamedTuple):
@@ -36,11 +37,11 @@ def explain(X, y, coef, intercept=0.0, *, lam=None, t=None, multiplier=0.0, hint
     def verify(move, z):
         dX, dy = np.split(np.clip(move, -digit, digit), [-1], axis=1)
         report = model.nudged(dX, dy[:, 0]).check(coef, intercept, **given, hint=z)
-        found.append(Exhibit(report, dX, dy[:, 0]))
+        found.append(Exhibit(report, dX.astype(float), dy[:, 0].astype(float)))
 
     lever = np.append(beta[model.intercept :], -1)  # move @ lever is added to prediction less response
     wanted = _wanted(model, beta, digit @ np.abs(lever))
-    settled = _along_rows(0 * digit, digit, lever, wanted)
+    settled = _along_rows(extended(0 * digit), digit, lever, wanted)
     verify(settled, hint)
     # A further term takes up as much of each column's imbalance as that column's last digits can.
     slopes = hint.get("loss", model.loss.slopes(model.loss.matrix @ beta, 0)[0])

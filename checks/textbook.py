@@ -1,6 +1,6 @@
 """A checker of the six forms that shares no code with the library.
 
-It minimises nothing. From the user's own arrays, in long double, it computes the objective, the KKT
+It minimises nothing. From the user's own arrays, in extended precision, it computes the objective, the KKT
 residuals and a duality gap of
 
     mean_i loss(y_i, b0 + x_i'b) + lam * sum_j c_j |b_j|^q,     or the loss subject to that sum <= t.
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-LONG = np.longdouble
+from checks.precision import extended, product, sum_by
 
 
 class Report(NamedTuple):
@@ -58,17 +58,19 @@ class Model:
             q,
             fit_intercept,
         )
-        y = np.asarray(y, dtype=float).ravel().astype(LONG)
-        w = np.ones(len(y), LONG) if sample_weight is None else np.asarray(sample_weight, dtype=LONG)
-        X = sp.csr_array(X) if sp.issparse(X) else np.asarray(X, dtype=float)
-        X, self.y, self.w = X[w > 0].astype(LONG), y[w > 0], w[w > 0] / w.sum()
+        y = extended(np.asarray(y, dtype=float).ravel())
+        w = extended(np.ones(len(y)) if sample_weight is None else sample_weight)
+        X = sp.csr_array(X).astype(float) if sp.issparse(X) else extended(np.asarray(X, dtype=float))
+        X, self.y, self.w = X[w > 0], y[w > 0], w[w > 0] / w.sum()
         sd = self._centre(X)
-        self.mean_y = self.y[0] + self.w @ (self.y - self.y[0]) if fit_intercept else LONG(self.logistic / 2)
-        self.spread_y = np.sqrt(self.w @ (self.y - self.mean_y) ** 2) or abs(self.mean_y) or LONG(1)
+        self.mean_y = (
+            self.y[0] + self.w @ (self.y - self.y[0]) if fit_intercept else extended(self.logistic / 2)
+        )
+        self.spread_y = np.sqrt(self.w @ (self.y - self.mean_y) ** 2) or abs(self.mean_y) or extended(1)
         self.null = self._dual(self.y - self.mean_y)  # the null model has no duality gap
 
         p = X.shape[1]
-        self.cost = np.ones(p, LONG) if penalty_weights is None else np.array(penalty_weights, dtype=LONG)
+        self.cost = extended(np.ones(p) if penalty_weights is None else penalty_weights)
         self.sign = np.zeros(p)
         if pilot is not None:
             self.pilot = self.least_squares() if isinstance(pilot, str) else np.asarray(pilot, dtype=float)
@@ -83,9 +85,10 @@ class Model:
     def _centre(self, X):
         """Centre dense columns now, and sparse ones as they are used. Return the standard deviations."""
         if sp.issparse(X):
-            mean = X.T @ self.w
+            mean, entries = product(X.T, self.w), X.tocoo()
+            squares = sum_by(self.w[entries.row] * entries.data * entries.data, entries.col, X.shape[1])
             varies = (X.max(0) - X.min(0)).toarray().ravel() > 0
-            variance = np.maximum(X.multiply(X).T @ self.w - mean**2, 0) * varies
+            variance = np.maximum(squares - mean**2, 0) * varies
         else:
             mean = X[0] + self.w @ (X - X[0])  # exact for a constant column
             variance = self.w @ (X - mean) ** 2
@@ -103,7 +106,7 @@ class Model:
         return np.column_stack([np.ones((len(block), int(self.fit_intercept))), block])
 
     def _pull(self, u):
-        return (self.X.T @ (self.w * u) - self.offset * (self.w @ u)) * self.live
+        return (product(self.X.T, self.w * u) - self.offset * (self.w @ u)) * self.live
 
     def _press(self, pull):
         """How hard each coefficient is pulled in a direction that it may take."""
@@ -113,15 +116,15 @@ class Model:
         """Least squares on the columns that are not excluded; the shortest in standard units."""
         chosen, root = np.isfinite(self.cost) & self.live, np.sqrt(self.w)
         A, target = self._columns(chosen) * root[:, None], (self.y - self.mean_y) * root
-        inverse, x = np.linalg.pinv(A.astype(float), rcond=1e-13), np.zeros(A.shape[1], LONG)
+        inverse, x = np.linalg.pinv(A.astype(float), rcond=1e-13), extended(np.zeros(A.shape[1]))
         for _ in range(3):
             x += inverse @ (target - A @ x)
         coef = np.zeros(len(chosen))
-        coef[chosen] = x[int(self.fit_intercept) :] / self.spread[chosen]
+        coef[chosen] = (x[int(self.fit_intercept) :] / self.spread[chosen]).astype(float)
         return coef
 
     def penalty(self, coef):
-        return float(self.cost @ np.abs(np.asarray(coef, dtype=LONG)) ** self.q)
+        return float(self.cost @ np.abs(extended(coef)) ** self.q)
 
     def lam_max(self):
         """Exact for q = 1 with no free column. Otherwise a lam that shrinks the fit, in the right units."""
@@ -133,16 +136,16 @@ class Model:
     def check(self, coef, intercept=0.0, *, lam=None, t=None, multiplier=None):
         """Measure an answer at `lam` or at the budget `t`, whose multiplier is estimated unless given."""
         assert (lam is None) != (t is None), "pass one of lam and t"
-        b = np.asarray(coef, dtype=LONG)
+        b = extended(coef)
         assert np.isfinite(b).all() and np.isfinite(intercept), "the answer is not finite"
         assert self.fit_intercept or intercept == 0, "the problem has no intercept"
-        level, moved = LONG(intercept) + self.centre @ b, self.X @ b - self.offset @ b
+        level, moved = extended(intercept) + self.centre @ b, product(self.X, b) - self.offset @ b
         if self.logistic:
             margin = (2 * self.y - 1) * (level + moved)
             loss, miss = self.w @ np.logaddexp(0, -margin), np.exp(-np.logaddexp(0, margin))
             u, curvature = (2 * self.y - 1) * miss, miss * (1 - miss)
         else:
-            u, curvature = (self.y - level) - moved, np.ones_like(moved)
+            u, curvature = (self.y - level) - moved, np.ones(len(moved))
             loss = self.w @ u**2 / 2
         pull, penalty = self._pull(u), self.cost @ np.abs(b) ** self.q
 
@@ -193,7 +196,7 @@ class Model:
         residuals = np.where(b == 0, at_zero, np.abs(pull - self._slope(b, lam))) / self.spread
         if self.q > 1:  # near q = 1 the slope is so steep at zero that the distance in b is the fair measure
             with np.errstate(all="ignore"):
-                wanted = np.sign(pull) * (np.abs(pull) / (self.q * weight)) ** (1 / LONG(self.q - 1))
+                wanted = np.sign(pull) * (np.abs(pull) / (self.q * weight)) ** (1 / extended(self.q - 1))
                 residuals = np.fmin(residuals, np.abs(b - wanted) * self.spread)
         return residuals * self.allowed / self.spread_y
 
@@ -232,16 +235,16 @@ class Model:
             return 0
         if not paid.any() or (press <= 1e-2 * rounding).all():
             return self._dual(u)
-        press = press[paid] / self.cost[paid] ** (1 / LONG(self.q))
+        press = press[paid] / self.cost[paid] ** (1 / extended(self.q))
         top = press.max()
         if self.q == 1:
             return self._dual(u) - t * top if lam is None else self._dual(u * (lam / max(top, lam)))
-        conjugate = LONG(self.q) / (LONG(self.q) - 1)
+        conjugate = extended(self.q) / (extended(self.q) - 1)
         norm = top * ((press / top) ** conjugate).sum() ** (1 / conjugate) if top else top
         if lam is None:
-            return self._dual(u) - LONG(t) ** (1 / LONG(self.q)) * norm
+            return self._dual(u) - extended(t) ** (1 / extended(self.q)) * norm
         with np.errstate(over="ignore"):
-            return self._dual(u) - (LONG(self.q) - 1) * lam * (norm / lam / self.q) ** conjugate
+            return self._dual(u) - (extended(self.q) - 1) * lam * (norm / lam / self.q) ** conjugate
 
     def _dual(self, u):
         """Minus the mean conjugate of the loss at -u."""
