@@ -1,4 +1,4 @@
-"""Arrays of about 30 digits, made of pairs of floats, with as much of NumPy's interface as the checkers use.
+"""Arrays of 24 digits or more, made of pairs of floats, with the part of NumPy that the checkers use.
 
 A number is high + low, where high is the nearest float (Dekker, 1971). The pair is stored as the complex
 number high + i low. NumPy orders complex numbers by their real parts first, so it already compares, selects
@@ -141,16 +141,8 @@ _UFUNCS = {
 _AS_COMPLEX = {
     *(np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal, np.isfinite, np.isinf),
     *(np.negative, np.maximum, np.minimum, np.fmax, np.fmin, np.clip, np.where, np.nan_to_num, np.zeros_like),
-    *(
-        np.append,
-        np.concatenate,
-        np.column_stack,
-        np.split,
-        np.pad,
-        np.atleast_2d,
-        np.shape,
-        np.count_nonzero,
-    ),
+    *(np.append, np.concatenate, np.column_stack, np.split, np.pad, np.atleast_2d),
+    *(np.shape, np.count_nonzero),
 }
 
 

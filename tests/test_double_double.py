@@ -79,7 +79,7 @@ def test_the_low_part_counts_in_comparisons():
 @pytest.mark.parametrize("value", [0.0, np.inf, -np.inf, np.nan])
 def test_zero_infinity_and_nan_behave_as_floats(function, value):
     with np.errstate(all="ignore"):
-        np.testing.assert_equal(float(function(DoubleDouble(value))), function(np.float64(value)))
+        np.testing.assert_array_equal(float(function(DoubleDouble(value))), function(np.float64(value)))
 
 
 def test_digits_are_never_dropped_silently():

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from scipy.special import xlogy
 
 import lasso_cvx as lc
-from checks import fenchel, last_digit, textbook
+from checks import fenchel, last_digit, precision, textbook
 from checks.fenchel_search import dual_points
 from checks.stress_cases import constraint_choices, penalty_choices
 
@@ -121,6 +121,17 @@ def test_huge_multipliers_that_cancel_hide_no_pull():
     model = fenchel.Model(X, REAL, linear=(np.ones(P), 0, 0))
     hint = {"linear lower": np.array([-1e30]), "linear upper": np.array([1e30])}
     assert model.check(np.zeros(P), REAL.mean(), lam=0.02, hint=hint).error > 0.1
+
+
+@pytest.mark.parametrize("mix", MIXES[::9])
+def test_pairs_of_floats_prove_the_same(mix, monkeypatch):
+    """As on a machine whose long double is only a float."""
+    model, fit = solved(*mix)
+    expected = model.check(fit.coef, fit.intercept, lam=fit.lam)
+    monkeypatch.setattr(precision, "NATIVE", False)
+    report = solved(*mix)[0].check(fit.coef, fit.intercept, lam=fit.lam)
+    assert report.error <= 1e-9
+    assert report.objective == pytest.approx(expected.objective, rel=1e-15)
 
 
 def twins(apart):
