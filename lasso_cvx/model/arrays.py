@@ -44,6 +44,7 @@ def read_matrix(X: Any, what: str = "X") -> Named:
     """`as_matrix` without the pass that looks for NaN and inf, which a `Problem` makes for itself."""
     if isinstance(X, Named):
         return X
+    X = frames.from_rows(X, what)
     names = None if isinstance(X, np.ndarray) else column_names(X, what)
     if names is not None:
         X = frames.numbers(X, what)
@@ -156,6 +157,7 @@ def categories(values: Any, length: int, what: str, per: str) -> NDArray[Any]:
 
 def matching_matrix(X: Any, p: int, names: Names, what: str) -> Matrix:
     """New rows of data, with the columns of the problem's X in their order. A frame may hold others too."""
+    X = frames.from_rows(X, what)
     if names is not None and (given := column_names(X, what)) is not None:
         order = name_order(given, names, what)
         X = X if isinstance(order, slice) else frames.take_columns(X, order, what)

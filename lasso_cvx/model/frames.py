@@ -4,7 +4,7 @@ pandas is read directly: narwhals takes no repeated names, sparse columns or num
 """
 
 import sys
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +18,20 @@ def is_pandas(data: Any) -> bool:
     """Whether this is a pandas Series or DataFrame, without the cost of importing pandas."""
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(data, pandas.Series | pandas.DataFrame)
+
+
+def from_rows(data: Any, what: str) -> Any:
+    """A list of Series or dicts as a frame, so that their labels count. Anything else is kept."""
+    if not isinstance(data, list | tuple) or not data or np.isscalar(data[0]):
+        return data
+    has_labels = [isinstance(row, Mapping) or (is_pandas(row) and row.ndim == 1) for row in data]
+    if not any(has_labels):
+        return data
+    if not all(has_labels):
+        raise InputError(f"{what} mixes rows that have labels with rows that have none. Pass one kind.")
+    import pandas as pd
+
+    return pd.DataFrame([dict(row) for row in data])
 
 
 def column_names(X: Any, what: str = "X") -> Names:

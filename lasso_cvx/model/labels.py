@@ -28,12 +28,16 @@ class Labelled:
 
 def labelled(data: Any, what: str) -> Labelled | None:
     """The values and labels of a Series, frame or dict. None for anything else."""
+    data = frames.from_rows(data, what)
     if isinstance(data, np.ndarray | list | tuple):
         return None
     if isinstance(data, Labelled):
         return data
     if isinstance(data, Mapping):
-        return Labelled(as_array(list(data.values()), what), tuple(data), partial=True)
+        values = as_array(list(data.values()), what)
+        if values.ndim != 1:
+            raise InputError(f"{what} is a dict of lists. Pass one value for each key, or a data frame.")
+        return Labelled(values, tuple(data), partial=True)
     index, columns = frames.row_labels(data), frames.column_names(data, what)
     if index is None and columns is None:
         return None
@@ -44,7 +48,7 @@ def as_array(values: Any, what: str) -> Any:
     """An array of whatever these values are. Masked ones become NaN, and no number is turned into text."""
     if np.ma.isMaskedArray(values):
         kind = values.dtype if values.dtype.kind in "fc" else float if values.dtype.kind in "biu" else object
-        return values.astype(kind).filled(np.nan) if np.ma.is_masked(values) else np.asarray(values)
+        return np.ma.filled(values.astype(kind), np.nan) if np.ma.is_masked(values) else np.asarray(values)
     if not isinstance(values, np.ndarray):
         frames.require_eager(values, what)
     try:
@@ -98,7 +102,7 @@ def in_order(
     if table is None:
         return values
     table = as_vector(table, names)
-    if table.partial and table.values.ndim == 1:
+    if table.partial:
         return _from_dict(table, count, names, what, default, of, per)
     if table.values.shape != (count,):
         return table.values

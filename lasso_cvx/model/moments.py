@@ -3,6 +3,8 @@
 The checksum is NH (Black et al., 1999, "UMAC: fast and secure message authentication") of each row or column,
 whichever is contiguous, mixed with that line's number. It is integer arithmetic on the entries' bits, so it
 is exact, and it misses a change to values or to their order with a chance of about 2^-32.
+
+The loops read two distant lines at once. Memory serves two streams faster than one, which pays for the hash.
 """
 
 from typing import Any
@@ -12,7 +14,9 @@ import numpy as np
 from lasso_cvx.model.arrays import Matrix, Vector
 from lasso_cvx.model.compiled import compiled
 
-LINE = 2048  # entries of a sparse matrix's arrays that are hashed as one line, so that the keys stay in cache
+LINE = 1024  # words of a sparse matrix's arrays that are hashed as one line, so that the keys stay in cache
+SIGN = np.uint64(1 << 63)
+HUGE = np.float64(1e140).view(np.uint64)  # below this, the squares of any number of entries have a finite sum
 
 
 def moments(X: Matrix, w: Vector, u: Vector) -> tuple[Vector, int | None]:
@@ -21,19 +25,24 @@ def moments(X: Matrix, w: Vector, u: Vector) -> tuple[Vector, int | None]:
     if not isinstance(X, np.ndarray):
         _sparse(_locked(X.indptr), _locked(X.indices), _locked(X.data), w, u, out)
         return out, None
-    return out, _dense(_lines(X), X.flags.f_contiguous, w, u, out)
+    return out, (_by_column if X.flags.f_contiguous else _by_row)(_lines(X), w, u, out)
 
 
-def checksum(X: Matrix) -> tuple[int, float]:
-    """The checksum of a dense or CSC matrix, and the sum of its squares."""
+def checksum(X: Matrix) -> tuple[int, bool]:
+    """The checksum of a dense or CSC matrix, and whether it holds a NaN, an inf or a huge entry."""
     if isinstance(X, np.ndarray):
-        lines = _lines(X)
-        return _checksum(lines.ravel(), lines.shape[1])
-    total, sum_of_squares = _checksum(_locked(X.data), LINE)
-    for positions in (X.indices, X.indptr):
-        paired = positions[: len(positions) // 2 * 2]  # so that 32-bit integers fill whole floats
-        total = hash((total, _checksum(_locked(paired).view(float), LINE)[0], int(positions[-1])))
-    return total, sum_of_squares
+        return _checksum(_lines(X).view(np.uint64))
+    parts = [_flat_checksum(array) for array in (X.data, X.indices, X.indptr)]
+    return hash(tuple(total for total, _ in parts)), parts[0][1]
+
+
+def _flat_checksum(array: Any) -> tuple[int, bool]:
+    raw = _locked(array).view(np.uint8)
+    whole = len(raw) - len(raw) % (8 * LINE)
+    rest = np.zeros(8 * LINE, np.uint8)
+    rest[: len(raw) - whole] = raw[whole:]
+    body, tail = (_checksum(_locked(part).view(np.uint64).reshape(-1, LINE)) for part in (raw[:whole], rest))
+    return hash((body[0], tail[0])), body[1] or tail[1]
 
 
 def _lines(X: Vector) -> Vector:
@@ -65,47 +74,74 @@ def _keys(length: int) -> Any:
 
 
 @compiled
-def _hashed(entry: float, key: Any) -> Any:
-    """The product of the two halves of an entry's keyed bits."""
-    word = np.float64(entry).view(np.uint64) + key
-    return (word & np.uint64(0xFFFFFFFF)) * (word >> np.uint64(32))
+def _hashed(word: Any, key: Any) -> Any:
+    """The product of the two halves of a keyed word."""
+    keyed = word + key
+    return (keyed & np.uint64(0xFFFFFFFF)) * (keyed >> np.uint64(32))
 
 
 @compiled
-def _checksum(values: Vector, length: int) -> tuple[Any, float]:
-    keys, total, square = _keys(length), np.uint64(0), 0.0
-    for k in range((len(values) + length - 1) // length):
-        line, line_hash = values[k * length : (k + 1) * length], np.uint64(0)
-        for i in range(len(line)):
-            square += line[i] * line[i]
-            line_hash += _hashed(line[i], keys[i])
-        total += _mixed(line_hash, k)
-    return total, square
+def _partner(k: int, count: int) -> int:
+    """The line that is read beside line k of the first half. The middle one of an odd count has itself."""
+    other = k + (count + 1) // 2
+    return other if other < count else k
 
 
 @compiled
-def _dense(X: Vector, by_column: bool, w: Vector, u: Vector, out: Vector) -> Any:
+def _checksum(words: Any) -> tuple[Any, Any]:
+    keys, total, carries = _keys(words.shape[1]), np.uint64(0), np.uint64(0)
+    for k in range((len(words) + 1) // 2):
+        a, b = words[k], words[_partner(k, len(words))]
+        hash_a = hash_b = np.uint64(0)
+        for i in range(len(a)):
+            hash_a += _hashed(a[i], keys[i])
+            hash_b += _hashed(b[i], keys[i])
+            # A float's bits rise with its size, so those from HUGE up carry into the sign's place.
+            carries |= ((a[i] & ~SIGN) + (SIGN - HUGE)) | ((b[i] & ~SIGN) + (SIGN - HUGE))
+        total += _mixed(hash_a, 2 * k) + _mixed(hash_b, 2 * k + 1)
+    return total, carries >= SIGN
+
+
+@compiled
+def _by_column(columns: Vector, w: Vector, u: Vector, out: Vector) -> Any:
+    keys, total = _keys(columns.shape[1]), np.uint64(0)
+    for k in range((len(columns) + 1) // 2):
+        other = _partner(k, len(columns))
+        mean_a = square_a = product_a = mean_b = square_b = product_b = 0.0
+        hash_a = hash_b = np.uint64(0)
+        for i in range(len(keys)):
+            a, b = columns[k, i], columns[other, i]
+            mean_a += w[i] * a
+            mean_b += w[i] * b
+            square_a += w[i] * a * a
+            square_b += w[i] * b * b
+            product_a += u[i] * a
+            product_b += u[i] * b
+            hash_a += _hashed(np.float64(a).view(np.uint64), keys[i])
+            hash_b += _hashed(np.float64(b).view(np.uint64), keys[i])
+        out[0, k], out[1, k], out[2, k] = mean_a, square_a, product_a
+        out[0, other], out[1, other], out[2, other] = mean_b, square_b, product_b
+        total += _mixed(hash_a, 2 * k) + _mixed(hash_b, 2 * k + 1)
+    return total
+
+
+@compiled
+def _by_row(rows: Vector, w: Vector, u: Vector, out: Vector) -> Any:
     means, squares, products = out[0], out[1], out[2]
-    keys, total = _keys(X.shape[1]), np.uint64(0)
-    for k in range(len(X)):
-        line, line_hash = X[k], np.uint64(0)
-        if by_column:
-            mean = square = product = 0.0
-            for i in range(len(line)):
-                mean += w[i] * line[i]
-                square += w[i] * line[i] * line[i]
-                product += u[i] * line[i]
-                line_hash += _hashed(line[i], keys[i])
-            means[k], squares[k], products[k] = mean, square, product
-        else:
-            weight, slope = w[k], u[k]
-            for j in range(len(line)):
-                entry = line[j]
-                means[j] += weight * entry
-                squares[j] += weight * entry * entry
-                products[j] += slope * entry
-                line_hash += _hashed(entry, keys[j])
-        total += _mixed(line_hash, k)
+    keys, total = _keys(rows.shape[1]), np.uint64(0)
+    for k in range((len(rows) + 1) // 2):
+        other = _partner(k, len(rows))
+        w_a, u_a = w[k], u[k]
+        w_b, u_b = (w[other], u[other]) if other != k else (0.0, 0.0)
+        hash_a = hash_b = np.uint64(0)
+        for j in range(len(keys)):
+            a, b = rows[k, j], rows[other, j]
+            means[j] += w_a * a + w_b * b
+            squares[j] += w_a * a * a + w_b * b * b
+            products[j] += u_a * a + u_b * b
+            hash_a += _hashed(np.float64(a).view(np.uint64), keys[j])
+            hash_b += _hashed(np.float64(b).view(np.uint64), keys[j])
+        total += _mixed(hash_a, 2 * k) + _mixed(hash_b, 2 * k + 1)
     return total
 
 

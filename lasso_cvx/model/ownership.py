@@ -59,8 +59,8 @@ def held_matrix(X: Matrix, names: Names) -> tuple[Matrix, int | None]:
         X.data, X.indices, X.indptr = X.data.view(), X.indices.view(), X.indptr.view()
     else:
         X = X.view()
-    total, sum_of_squares = checksum(X)
-    if not sum_of_squares < np.inf:
+    total, suspect = checksum(X)
+    if suspect:
         require_finite(X, names, "X")
     return read_only(X), total
 

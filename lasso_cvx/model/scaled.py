@@ -18,6 +18,7 @@ from lasso_cvx.model.arrays import EPS, Indices, Vector, column_label, per_colum
 from lasso_cvx.model.design import Conditioned, Design, condition
 from lasso_cvx.model.losses import Loss, Quantile, Response, Squared
 from lasso_cvx.model.moments import moments
+from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.penalties import Columns
 from lasso_cvx.model.terms import Terms
 
@@ -55,10 +56,9 @@ class Scaled:
     @classmethod
     def of(cls, problem: Problem, fit_pilot: PilotFit | None = None) -> Scaled:
         """Condition a problem. `fit_pilot` gives the named pilot for a loss other than squared."""
-        X, weights = problem.X, problem.sample_weight
-        y = problem.y.copy()  # a read-only y would have every kernel compiled a second time
+        X, y, weights = problem.X, problem.y, problem.sample_weight
         if weights is not None and not weights.all():
-            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+            X, y, weights = X[weights > 0], read_only(y[weights > 0]), weights[weights > 0]
         w = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
         problem.loss.check(y, problem.fit_intercept)
         response = problem.loss.normalise(y, w, problem.fit_intercept)

@@ -11,6 +11,7 @@ from lasso_cvx.model import arrays, frames
 from lasso_cvx.model.arrays import Indices, Names, Vector
 from lasso_cvx.model.convexity import check_user_terms
 from lasso_cvx.model.feasibility import feasible_point
+from lasso_cvx.model.labels import as_array
 from lasso_cvx.model.losses import FunctionLoss, Logistic, Loss
 from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.penalties import L1, Bridge, ElasticNet
@@ -99,7 +100,7 @@ def penalty_weights(weights: Any, p: int, names: Names) -> Vector | None:
 def row_positions(rows: Any, n: int) -> Indices:
     """The positions that a mask, a slice or a list of positions picks out of n rows."""
     try:
-        positions = np.arange(n)[rows if isinstance(rows, slice) else np.asarray(rows)]
+        positions = np.arange(n)[rows if isinstance(rows, slice) else as_array(rows, "rows")]
     except (IndexError, ValueError):
         positions = np.arange(0)
     if positions.ndim != 1 or not len(positions):

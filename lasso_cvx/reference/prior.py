@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import Vector, as_number, per_column
+from lasso_cvx.model.arrays import Names, Vector, as_number, per_column
 from lasso_cvx.model.losses import Logistic, Poisson
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.reference.baselines import regress, usable_columns
@@ -16,22 +16,24 @@ from lasso_cvx.solving.solve import solve
 from lasso_cvx.solving.strengths import prepare
 
 
-class LaplacePrior(NamedTuple):
+class _Parameters(NamedTuple):
+    scale: Vector
+    sigma: float | None
+
+
+class LaplacePrior(_Parameters):
     """Independent densities exp(-|b_j| / scale_j) / (2 scale_j), in the units of X.
 
     A scale of inf is a flat prior, and 0 holds a coefficient at zero. `sigma` is the noise's standard
     deviation, for squared loss.
     """
 
-    scale: Vector
-    sigma: float | None
+    names: Names = None  # of the columns; not a field, so that a prior unpacks as (scale, sigma)
 
     def log_density(self, coef: Any) -> float:
         """The logarithm of the joint density of the coefficients whose prior is proper."""
-        b, proper = (
-            per_column(coef, len(self.scale), None, "coef"),
-            np.isfinite(self.scale) & (self.scale > 0),
-        )
+        b = per_column(coef, len(self.scale), self.names, "coef")
+        proper = np.isfinite(self.scale) & (self.scale > 0)
         if b[self.scale == 0].any():
             return -np.inf
         return -float(np.sum(np.abs(b[proper]) / self.scale[proper] + np.log(2 * self.scale[proper])))
@@ -67,4 +69,6 @@ def laplace_prior(problem: Problem | Solution, sigma: float | None = None) -> La
     lam = (fit or solve(problem)).lam if problem.lam is None else problem.lam
     with np.errstate(divide="ignore"):
         scale = (sigma or 1.0) ** 2 / (problem.sample_size * np.where(terms.kink > 0, lam * terms.kink, 0))
-    return LaplacePrior(np.where(pinned, 0, scale), sigma)
+    prior = LaplacePrior(np.where(pinned, 0, scale), sigma)
+    prior.names = problem.names
+    return prior

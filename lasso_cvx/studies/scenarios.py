@@ -9,28 +9,46 @@ from typing import Any
 import numpy as np
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import Vector, as_floats, as_number, require_finite
+from lasso_cvx.model.arrays import (
+    Names,
+    Vector,
+    as_floats,
+    as_number,
+    operator_matrix,
+    per_column,
+    require_finite,
+)
 from lasso_cvx.model.display import Summary
+from lasso_cvx.model.labels import as_vector, label_order, labelled
+from lasso_cvx.model.ownership import read_only
 from lasso_cvx.solving.parallel import as_count, generator, is_whole
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class Scenario(Summary):
-    """y = X coef + sigma * noise, for n Gaussian rows with this covariance (by default, the identity)."""
+    """y = X coef + sigma * noise, for n Gaussian rows with this covariance (by default, the identity).
+
+    A labelled covariance is matched to the labels of `coef`.
+    """
 
     n: int
     coef: Vector
     sigma: float
     covariance: Vector | None
     _root: Vector | None
+    names: Names = None
 
     def __init__(self, n: int, coef: Any, sigma: float, covariance: Any = None) -> None:
-        coef, root = as_floats(coef, "coef").copy(), None
+        names, root = None, None
+        if (table := labelled(coef, "coef")) is not None:
+            table = as_vector(table)
+            coef, names = table.values, table.index
+        coef = read_only(as_floats(coef, "coef").copy())
         if coef.ndim != 1 or not len(coef):
             raise InputError(f"coef has shape {coef.shape}. Pass a vector of the true coefficients.")
         require_finite(coef, None, "coef")
         if covariance is not None:
-            covariance = as_floats(covariance, "covariance").copy()
+            covariance = read_only(_aligned(covariance, len(coef), names).copy())
             root = _root(covariance, len(coef))
         vars(self).update(
             n=as_count(n, "n", 1),
@@ -38,6 +56,7 @@ class Scenario(Summary):
             sigma=as_number(sigma, "sigma"),
             covariance=covariance,
             _root=root,
+            names=names,
         )
 
     def draw(self, seed: Any = None) -> tuple[Vector, Vector]:
@@ -47,14 +66,32 @@ class Scenario(Summary):
         X = X if self._root is None else X @ self._root
         return X, X @ self.coef + self.sigma * rng.normal(size=self.n)
 
-    def model_error(self, coef: Vector) -> Any:
+    def model_error(self, coef: Any) -> Any:
         """(b - coef)' V (b - coef), for one vector b or a stack. Prediction error is this plus sigma²."""
+        p = len(self.coef)
+        if (table := labelled(coef, "coef")) is not None:
+            stacked = table.values.ndim == 2 and table.values.shape[1] == p
+            coef = (operator_matrix if stacked else per_column)(table, p, self.names, "coef")
         miss = coef - self.coef
         return ((miss if self._root is None else miss @ self._root) ** 2).sum(-1)
 
     def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:
         lines = [("non-zeros", np.count_nonzero(self.coef)), ("sigma", self.sigma)]
         return f"Scenario: {self.n} rows × {len(self.coef)} columns", lines
+
+
+def _aligned(covariance: Any, p: int, names: Names) -> Vector:
+    """The covariance, with its rows and columns in the order of the coefficients."""
+    table = labelled(covariance, "covariance")
+    matrix = as_floats(covariance if table is None else table.values, "covariance")
+    if table is None or matrix.shape != (p, p):
+        return matrix
+    columns = label_order(table.columns, p, names, "covariance", of="coef")
+    numbered = table.index == tuple(range(p)) and set(table.index) != set(table.columns or ())
+    if table.index is None or numbered:  # rows without labels of their own follow the columns
+        return matrix[columns][:, columns]
+    rows = label_order(table.index, p, names, "covariance", of="coef")
+    return matrix[rows][:, columns]
 
 
 def _root(covariance: Vector, p: int) -> Vector:
