@@ -8,9 +8,7 @@ import scipy.sparse as sp
 
 import lasso_cvx as lc
 from checks import fenchel, last_digit, textbook
-from lasso_cvx.solving.dispatch import dispatch
-from lasso_cvx.solving.judge import given_strength
-from lasso_cvx.solving.strengths import prepare
+from checks.hints import hints
 
 CONFIRMED = ("exact", "within 1e-6", "to the last digit")
 SHARED = ("fit_intercept", "standardize", "sample_weight", "penalty_weights")
@@ -28,11 +26,13 @@ def verdict(case, fit):
     if case.traits["form"] == "variant":
         model = fenchel.Model(case.X, case.y, **formula)
         report = model.check(*answer, **strength)
-        # The hint costs a second solve, so it is fetched only to reach the grade that the library claims.
-        claimed = fit.certificate.relative_gap
-        if not report.error <= (1e-10 if claimed <= 1e-10 else 1e-6):
-            hint = _hint(case, fit)
-            report = min(report, model.check(*answer, **strength, hint=hint), key=lambda one: one.gap)
+        # Hints cost a solve each, so they are fetched only to reach the grade that the library claims.
+        wanted = 1e-10 if fit.certificate.relative_gap <= 1e-10 else 1e-6
+        candidates = hints(model, *answer, **strength)
+        while not report.error <= wanted and (candidate := next(candidates, None)) is not None:
+            other = model.check(*answer, **strength, hint=candidate)
+            if other.gap < report.gap:
+                report, hint = other, candidate
         gap = report.gap / report.size
     else:
         X = case.X.toarray() if sp.issparse(case.X) else case.X  # which it centres more precisely
@@ -68,21 +68,6 @@ def _formula(case, fit, options):
     weights = np.where(size > 0, options.get("penalty_weights", 1) / (size + (size == 0)), np.inf)
     bounds = np.where(fit.pilot < 0, -np.inf, 0), np.where(fit.pilot > 0, np.inf, 0)
     return case.formula | options | {"standardize": False, "penalty_weights": weights, "bounds": bounds}
-
-
-def _hint(case, fit):
-    """The dual point of the library's own answer, in the user's units."""
-    scaled = prepare(fit.problem)
-    strength, budget = given_strength(scaled)
-    point = dispatch(scaled, np.array([strength]), budget, case.traits["solver"], 1e-6, False)[0].point()
-    hint, rows = {}, scaled.terms.rows
-    if point.u is not None and point.u[0].shape == scaled.w.shape:
-        hint["loss"] = scaled.w * point.u[0] * scaled.unit / scaled.response.scale
-    if point.nu is not None:  # the library's rows have unit length, and a penalty's keep theirs as a cost
-        lengths = np.linalg.norm(scaled.user_terms.rows.matrix.toarray() * scaled.factor, axis=1)
-        nu = point.nu[0] * scaled.unit / np.where(rows.hard, lengths, rows.cost)
-        hint |= {"D": nu[~rows.hard], "linear lower": nu[rows.hard], "linear upper": nu[rows.hard]}
-    return hint
 
 
 def _refuted(case, fit, formula, strength):
