@@ -1,24 +1,33 @@
 """Solve many seeded problems, and judge each answer without the library's certificate.
 
-    python -m benchmarks.stress [count] [first seed]
+    python -m benchmarks.stress [count] [first seed] [--out FILE] [--jobs N]
 
 The judge is checks/verdicts.py, whose checkers share no code with the library. One problem in ten is also
 solved as plain CVXPY would by default. Any seed that is not exact is printed. Seeds from 1000000 on give
 larger shapes, which reach the methods for wide and sparse data.
+
+`--out` writes each seed's outcome and processor time as CSV. `benchmarks.compare_stress` compares two such
+files, from two versions of the library.
 """
 
+import argparse
 import contextlib
+import csv
+import os
 import signal
 import sys
+import time
 import warnings
 from collections import Counter
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
 
 import lasso_cvx as lc
 from benchmarks.common import print_table
+from checks.case import Case
 from checks.stress_cases import case
 from checks.verdicts import CONFIRMED, by_cvxpy, verdict
 
@@ -34,27 +43,51 @@ def _give_up(*_: Any) -> None:
     raise Hang
 
 
-def outcome(seed: int) -> tuple[str, str, str | None]:
-    """The kind of problem, how we did, and how plain CVXPY did if it was tried."""
+class Row(NamedTuple):
+    seed: int
+    kind: str
+    outcome: str
+    seconds: float  # of processor time, to pose and solve the problem
+    plain: str | None  # how plain CVXPY did, if it was tried
+
+
+def outcome(seed: int) -> Row:
+    _warm_up()
     found = case(seed)
     kind = "other variants" if found.traits["form"] == "variant" else "six forms"
+    start = time.process_time()
+    fit = _attempt(found)
+    seconds = round(time.process_time() - start, 6)
+    if isinstance(fit, str):
+        return Row(seed, kind, fit, seconds, None)
+    with warnings.catch_warnings(action="ignore"):
+        return Row(seed, kind, verdict(found, fit), seconds, _plain(fit) if seed % 10 == 2 else None)
+
+
+@cache
+def _warm_up() -> None:
+    """Load the usual compiled code once in each process, so that no seed is charged for that."""
+    for seed in range(12):
+        _attempt(case(seed))
+
+
+def _attempt(found: Case) -> lc.Solution | str:
+    """The library's answer, or the way in which it failed."""
     signal.signal(signal.SIGVTALRM, _give_up)
     signal.setitimer(signal.ITIMER_VIRTUAL, LIMIT)
     try:
         with warnings.catch_warnings(action="error"):
-            fit = lc.solve(found.build(), found.traits["solver"])
+            return lc.solve(found.build(), found.traits["solver"])
     except lc.InputError:
-        return kind, "refused", None
+        return "refused"
     except lc.SolveError:
-        return kind, "SolveError", None
+        return "SolveError"
     except Hang:
-        return kind, "hang", None
+        return "hang"
     except Exception:
-        return kind, "other error", None
+        return "other error"
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-    with warnings.catch_warnings(action="ignore"):
-        return kind, verdict(found, fit), _plain(fit) if seed % 10 == 2 else None
 
 
 def _plain(fit: lc.Solution) -> str:
@@ -72,20 +105,28 @@ def _excess(first: lc.Certificate, second: lc.Certificate) -> float:
     return (first.objective - second.objective) / size
 
 
-def main(count: int = 20_000, first: int = 0) -> None:
-    seeds = range(first, first + count)
+def main(count: int, first: int, out: str, jobs: int) -> None:
+    from benchmarks.stress import outcome  # so that workers import it, and keep `_warm_up`'s cache
+
     ours, plain = Counter(), Counter()
-    for seed, (kind, result, other) in zip(
-        seeds, Parallel(2, return_as="generator")(map(delayed(outcome), seeds))
-    ):
-        ours[kind, result] += 1
-        plain[other] += other is not None
-        if result not in ("exact", "refused"):
-            print(seed, result, *case(seed).traits.values(), file=sys.stderr, flush=True)
+    with open(out, "w", newline="", buffering=1) as file:
+        writer = csv.writer(file)
+        writer.writerow(Row._fields)
+        for row in Parallel(jobs, return_as="generator")(map(delayed(outcome), range(first, first + count))):
+            writer.writerow(row)
+            ours[row.kind, row.outcome] += 1
+            plain[row.plain] += row.plain is not None
+            if row.outcome not in ("exact", "refused"):
+                print(row.seed, row.outcome, *case(row.seed).traits.values(), file=sys.stderr, flush=True)
     rows = [[kind, *(ours[kind, result] for result in OUTCOMES)] for kind in ("six forms", "other variants")]
     print_table(["problems", *OUTCOMES], rows)
     print_table(["plain CVXPY", "problems"], [row for row in plain.most_common() if row[0]])
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("count", type=int, nargs="?", default=20_000)
+    parser.add_argument("first", type=int, nargs="?", default=0)
+    parser.add_argument("--out", default=os.devnull)
+    parser.add_argument("--jobs", type=int, default=2)
+    main(**vars(parser.parse_args()))

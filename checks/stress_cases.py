@@ -1,11 +1,11 @@
 """Seeded problems that mix form, term, shape, rank, ties, units, offsets, weights and strength."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-import lasso_cvx as lc
+from checks.case import Case
 
 FORMS = ("lasso", "constrained", "split", "garotte", "bridge", "logistic")
 SHAPES = ((60, 20), (30, 80), (200, 5), (25, 25), (8, 3), (3, 12), (120, 60), (50, 150), (40, 1), (1, 4))
@@ -14,29 +14,6 @@ LARGE, FIRST_LARGE = (
     1_000_000,
 )  # from this seed on
 DESIGNS = ("plain", "plain", "correlated", "collinear", "duplicates", "dummies", "ties", "constant", "sparse")
-
-
-class Case(NamedTuple):
-    """`build` makes the problem, or raises InputError. `traits` says what was mixed in.
-
-    `formula` gives the loss, penalty and constraints again as plain numbers, for checks/fenchel.py.
-    """
-
-    traits: dict[str, Any]
-    X: Any
-    y: np.ndarray
-    options: dict[str, Any]
-    formula: dict[str, Any]
-
-    def build(self) -> lc.Problem:
-        problem = lc.Problem(self.X, self.y, **self.options)
-        name, share = self.traits["strength"]
-        if name == "s":
-            return problem.at(s=share)
-        if name == "t":
-            rough = lc.solve_path(problem, lams=2, ratio=0.02).ts[-1]
-            return problem.at(t=share * rough)
-        return problem.at(lam=share * lc.solve_path(problem, lams=1).lams[0])
 
 
 def case(seed: int) -> Case:
@@ -78,22 +55,13 @@ def case(seed: int) -> Case:
         options["sample_weight"][:2] = 1
     if rng.random() < 0.25:
         options["penalty_weights"] = rng.choice([0, 0.5, 1, 2, np.inf], p, p=[0.07, 0.3, 0.3, 0.26, 0.07])
-    losses, penalties = lc.losses, lc.penalties
     delta, tau = pick(1.0, 0.1, 1e-3) * y_unit, pick(0.5, 0.1, 0.75)
     formula: dict[str, Any] = {"loss": loss, "delta": delta, "tau": tau}
-    options["loss"] = {
-        "squared": losses.Squared(),
-        "logistic": losses.Logistic(),
-        "poisson": losses.Poisson(),
-        "huber": losses.Huber(delta),
-        "quantile": losses.Quantile(tau),
-    }[loss]
-    penalty, constraint = "l1", "none"
+    penalty, constraint, pilot = "l1", "none", None
     if form == "garotte":
-        options["penalty"] = penalties.Garotte(pick("ols", "ridge", "ridge", (b + 0.1) * y_unit / x_unit))
+        pilot = pick("ols", "ridge", "ridge", (b + 0.1) * y_unit / x_unit)
     elif form == "bridge":
         q = pick(1, 1.0001, 1.01, 1.2, 1.5, np.pi / 2, 2, 3, 4)
-        options["penalty"] = penalties.Bridge(q)
         formula |= {"l1": 0, "power": 1, "q": q} if q > 1 else {}
     elif form == "variant":
         choices = penalty_choices(p, rng)
@@ -102,10 +70,7 @@ def case(seed: int) -> Case:
             pick("none", "none", "positive", "box", "zero sum", "inequalities"),
         )
         size = y_unit / x_unit if loss != "poisson" else 1 / x_unit
-        options["penalty"], plain_penalty = choices[penalty]
-        options["constraints"], plain_constraint = constraint_choices(size, rng)[constraint]
-        formula |= plain_penalty | plain_constraint
-    options["split"] = form == "split"
+        formula |= choices[penalty] | constraint_choices(size, rng)[constraint]
     kind = (
         "lam"
         if form == "lasso"
@@ -130,39 +95,35 @@ def case(seed: int) -> Case:
         "strength": (kind, pick(*shares[kind])),
         "solver": pick(None, "ACTIVE_SET"),
     }
-    return Case(traits, sp.csr_array(X) if design == "sparse" else X, y, options, formula)
+    return Case(traits, sp.csr_array(X) if design == "sparse" else X, y, options, formula, pilot)
 
 
-def penalty_choices(p: int, rng: np.random.Generator) -> dict[str, tuple[Any, dict[str, Any]]]:
-    """Each penalty by name, as the library's term and as plain numbers."""
-    penalties = lc.penalties
+def penalty_choices(p: int, rng: np.random.Generator) -> dict[str, dict[str, Any]]:
+    """Each penalty by name, as part of a formula."""
     ratio, labels = (0.1, 0.5, 0.95)[rng.integers(3)], rng.integers(0, p // 3 + 1, p)
     D = rng.integers(-1, 2, (p + 2, p)) * (rng.random((p + 2, p)) < (0.3 if p <= 150 else 4 / p))
     fours, steps = np.arange(p) // 4, np.diff(np.eye(p), axis=0)
     return {
-        "l1": (penalties.L1(), {}),
-        "net": (penalties.ElasticNet(ratio), {"l1": ratio, "power": (1 - ratio) / 2, "q": 2}),
-        "bridge": (penalties.Bridge(1.5), {"l1": 0, "power": 1, "q": 1.5}),
-        "group": (penalties.Group(labels), {"l1": 0, "groups": labels}),
-        "sparse group": (penalties.Group(fours) + penalties.L1(), {"groups": fours}),
-        "fused": (penalties.Fused(), {"l1": 0, "D": steps}),
-        "sparse fused": (penalties.Fused() + 0.5 * penalties.L1(), {"l1": 0.5, "D": steps}),
-        "generalised": (penalties.Generalized(D), {"l1": 0, "D": D}),
+        "l1": {},
+        "net": {"l1": ratio, "power": (1 - ratio) / 2, "q": 2},
+        "bridge": {"l1": 0, "power": 1, "q": 1.5},
+        "group": {"l1": 0, "groups": labels},
+        "sparse group": {"groups": fours},
+        "fused": {"l1": 0, "D": steps},
+        "sparse fused": {"l1": 0.5, "D": steps},
+        "generalised": {"l1": 0, "D": D},
     }
 
 
-def constraint_choices(
-    size: np.ndarray, rng: np.random.Generator
-) -> dict[str, tuple[list[Any], dict[str, Any]]]:
+def constraint_choices(size: np.ndarray, rng: np.random.Generator) -> dict[str, dict[str, Any]]:
     """The same for constraints on coefficients of about this size."""
-    Bounds, Linear = lc.constraints.Bounds, lc.constraints.Linear
     ones, A, tops = np.ones(len(size)), rng.normal(size=(3, len(size))) / size, [0, 0.5, 1]
     return {
-        "none": ([], {}),
-        "positive": ([Bounds(lower=0)], {"bounds": (0, np.inf)}),
-        "box": ([Bounds(-0.3 * size, size)], {"bounds": (-0.3 * size, size)}),
-        "zero sum": ([Linear(ones, 0, 0)], {"linear": (ones, 0, 0)}),
-        "inequalities": ([Linear(A, upper=tops)], {"linear": (A, -np.inf, tops)}),
+        "none": {},
+        "positive": {"bounds": (0, np.inf)},
+        "box": {"bounds": (-0.3 * size, size)},
+        "zero sum": {"linear": (ones, 0, 0)},
+        "inequalities": {"linear": (A, -np.inf, tops)},
     }
 
 

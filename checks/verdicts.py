@@ -1,4 +1,4 @@
-"""The verdict of the independent checkers on the library's answer to a case of checks/stress_cases.py."""
+"""The verdict of the independent checkers on the library's answer to a `checks.case.Case`."""
 
 import contextlib
 
@@ -11,7 +11,6 @@ from checks import fenchel, last_digit, textbook
 from checks.hints import hints
 
 CONFIRMED = ("exact", "within 1e-6", "to the last digit")
-SHARED = ("fit_intercept", "standardize", "sample_weight", "penalty_weights")
 
 
 def verdict(case, fit):
@@ -20,7 +19,7 @@ def verdict(case, fit):
     "exact" and "within 1e-6" are proved for the data as given. "to the last digit" is within 1e-6 for data
     that was exhibited, each entry within one unit in the last place of the given one.
     """
-    options = {name: case.options[name] for name in SHARED if name in case.options}
+    options = case.options
     strength = {"t": fit.t, "multiplier": fit.lam} if fit.problem.lam is None else {"lam": fit.lam}
     answer, formula, hint = (fit.coef, fit.intercept), _formula(case, fit, options), None
     if case.traits["form"] == "variant":

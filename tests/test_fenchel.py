@@ -9,6 +9,7 @@ from scipy.special import xlogy
 
 import lasso_cvx as lc
 from checks import fenchel, last_digit, precision, textbook
+from checks.case import constraint_terms, penalty_term
 from checks.fenchel_search import dual_points
 from checks.stress_cases import constraint_choices, penalty_choices
 
@@ -43,7 +44,8 @@ MIXES = [
 
 def solved(loss, penalty, constraint="none", options=0):
     term, y, _ = LOSSES[loss]
-    (penalty, first), (constraints, second) = PENALTIES[penalty], CONSTRAINTS[constraint]
+    first, second = PENALTIES[penalty], CONSTRAINTS[constraint]
+    penalty, constraints = penalty_term(penalty, first), constraint_terms(second)
     problem = lc.Problem(
         X, y, loss=term, penalty=penalty, constraints=constraints, lam=0.02, **OPTIONS[options]
     )
