@@ -19,6 +19,7 @@ from lasso_cvx.model.display import Summary
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.reference.baselines import coefficient_table
 from lasso_cvx.selection import Selection, make_folds, select
+from lasso_cvx.selection.exchangeable import require_exchangeable
 from lasso_cvx.solving.backends import ACTIVE_SET, solver_name
 from lasso_cvx.solving.parallel import as_count, run_jobs, streams
 from lasso_cvx.solving.path import MAX_ENTRIES, path_on
@@ -154,6 +155,7 @@ def bootstrap(
     """
     solution, draws = solution_of(fit), as_count(draws, "draws", 2)
     problem, scaled = solution.problem, solution._scaled()
+    require_exchangeable(problem)
     if resample not in (None, "residuals", "pairs"):
         raise InputError(f'resample is {resample!r}. Pass "residuals" or "pairs".')
     if draws * max(problem.shape[1], 400) > MAX_ENTRIES:

@@ -12,7 +12,7 @@ from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.reference.baselines import regress, usable_columns
 from lasso_cvx.selection.freedom import MAX_FREE
 
-MAX_REPEATED = 20_000_000  # entries of X once whole-number weights are written out as rows
+MAX_REPEATED = 20_000_000  # entries of X once frequency weights are written out as rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +39,9 @@ class Residuals:
         rows = np.arange(problem.shape[0]) if weights is None else np.flatnonzero(weights)
         residuals = scaled.response.scale * (scaled.y - scaled.design.times(fit.x))
         spread = scaled.w**-0.5
-        if _counts_rows(problem) and weights is not None:
+        if problem.counts_rows and weights is not None:
             if weights.sum() * problem.shape[1] > MAX_REPEATED:
-                return "the whole-number weights stand for too many rows to give each a residual"
+                return "the frequency weights stand for too many rows to give each a residual"
             copies = weights[rows].astype(np.intp)
             rows, residuals = rows.repeat(copies), residuals.repeat(copies)
             problem, spread = problem.take(rows).replace(sample_weight=None), np.ones(len(rows))
@@ -58,19 +58,15 @@ class Residuals:
         return self.fitted + self.spread * self.residuals[rng.integers(len(self.rows), size=len(self.rows))]
 
 
-def _counts_rows(problem: Problem) -> bool:
-    return problem.sample_weight is not None and not (problem.sample_weight % 1).any()
-
-
 def pairs(problem: Problem, rng: np.random.Generator) -> tuple[Problem, Indices]:
     """Rows drawn with replacement, within each class, and their places in the problem."""
     n, weights = problem.shape[0], problem.sample_weight
-    counted = np.ones(n) if weights is None else weights if _counts_rows(problem) else 1.0 * (weights > 0)
+    counted = np.ones(n) if weights is None else weights if problem.counts_rows else 1.0 * (weights > 0)
     drawn = np.zeros(n, np.intp)
     for stratum in (problem.y == 0, problem.y == 1) if problem.classes else (slice(None),):
         total = counted[stratum].sum()
         drawn[stratum] = rng.multinomial(round(total), counted[stratum] / total)
-    if _counts_rows(problem):
-        return problem.replace(sample_weight=drawn), np.arange(n)
+    if problem.counts_rows:
+        return problem.replace(sample_weight=drawn, frequency_weights=True), np.arange(n)
     rows = np.repeat(np.arange(n), drawn)
     return problem.take(rows), rows

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +13,13 @@ from lasso_cvx.model.arrays import Vector, as_number
 from lasso_cvx.model.display import Summary
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.selection.criteria import Gcv, Information
-from lasso_cvx.selection.cross_validation import CrossValidation, Score
+from lasso_cvx.selection.cross_validation import CrossValidation
+from lasso_cvx.selection.exchangeable import require_exchangeable
 from lasso_cvx.selection.folds import make_folds
+from lasso_cvx.selection.metrics import Metric, Score
 from lasso_cvx.selection.moments import condensed
-from lasso_cvx.selection.scores import Scores
+from lasso_cvx.selection.residuals import ScoreTest
+from lasso_cvx.selection.scores import Criterion, Scores
 from lasso_cvx.selection.search import search
 from lasso_cvx.selection.stein import Stein
 from lasso_cvx.solving.backends import solver_name
@@ -127,8 +130,9 @@ def select(
     rule
         "min", or "1se" for the strongest penalty within one standard error of the least score.
     score
-        score(y, prediction), lower being better; it gets `sample_weight=` too if there are weights. The
-        default is the mean deviance (for squared loss, the mean squared error), or else the mean loss.
+        score(y, prediction), lower being better; it gets `sample_weight=` too if there are weights. Or a
+        scikit-learn scorer or its name, such as "roc_auc", whose values are negated. The default is the mean
+        deviance (for squared loss, the mean squared error), or else the mean loss.
     sigma
         The noise's standard deviation, for "stein", "aic" and "bic". By default it is estimated.
     lams, ts, ss, ratio, solver, tol
@@ -143,13 +147,17 @@ def select(
     sigma = None if sigma is None else as_number(sigma, "sigma", positive=True)
     grids = {"lams": lams, "ts": ts, "ss": ss, "ratio": ratio}
     options = grids | {"rule": rule, "score": score, "sigma": sigma, "solver": solver, "tol": tol}
-    scorer: Callable[[Path], Scores]
+    scorer: Criterion
+    stand_ins: list[Problem | None] = [None]
     if criterion == "cv":
+        require_exchangeable(problem)
+        metric = None if score is None else Metric.of(score, problem)
         folds = make_folds(problem, cv, seed, groups)
         if rule == "1se" and len(folds) < 2:
             raise InputError('one fold gives no standard error. Pass more folds, or rule="min".')
         options |= {"cv": cv, "groups": groups} if is_whole(cv) else {"cv": folds}
-        scorer = CrossValidation(folds, condensed(scaled, folds), score, solver, tol, n_jobs, progress)
+        stand_ins = condensed(scaled, folds)
+        scorer = CrossValidation(folds, stand_ins, metric, solver, tol, n_jobs, progress)
     elif criterion == "stein":
         scorer = stein = Stein(scaled, sigma)
         grids = {"ts": stein.budgets} if all(value is None for value in grids.values()) else grids
@@ -162,7 +170,7 @@ def select(
     else:
         over, grid = make_grid(scaled, **grids)
         if over == "lam" and ratio is None and (lams is None or is_whole(lams)) and len(grid) > 1:
-            path, scores = search(scaled, grid, lams is None, scorer, solver, tol)
+            path, scores = search(ScoreTest(scaled, stand_ins[0]), grid, lams is None, scorer, solver, tol)
         else:
             path = path_on(scaled, over, grid, solver, tol)
             scores = scorer(path)
@@ -180,8 +188,6 @@ def _check(criterion: Any, rule: Any, groups: Any, score: Any, sigma: Any, squar
         raise InputError(f'rule is {rule!r}. Pass "min" or "1se".')
     if criterion != "cv" and (rule == "1se" or groups is not None or score is not None):
         raise InputError(f'{criterion!r} has no folds, so it takes no rule, groups or score. Use "cv".')
-    if score is not None and not callable(score):
-        raise InputError(f"score is {score!r}. Pass a function of (y, prediction), lower being better.")
     if sigma is not None and (criterion in ("cv", "gcv") or not squared):
         raise InputError('sigma serves only "stein", "aic" and "bic" with squared loss. Leave it out.')
 

@@ -38,9 +38,9 @@ class Gcv:
             raise InputError(f"GCV needs squared loss, with terms that have numeric methods. Use {others}.")
         self.scaled = scaled
 
-    def __call__(self, path: Path) -> Scores:
+    def __call__(self, path: Path, known: Scores | None = None) -> Scores:
         crowded = is_crowded(self.scaled)
-        df = degrees_of_freedom(self.scaled, path, as_ridge=not crowded)
+        df = degrees_of_freedom(self.scaled, path, as_ridge=not crowded, known=known.df if known else None)
         return _gcv(self.scaled, path, df, _inflated(self.scaled, df) if crowded else df)
 
 
@@ -57,7 +57,7 @@ def _inflated(scaled: Scaled, df: Vector) -> Vector:
 def _gcv(scaled: Scaled, path: Path, df: Vector, spent: Vector) -> Scores:
     room = np.maximum(1 - spent / scaled.problem.sample_size, 0)
     values = np.divide(2 * mean_losses(path), room**2, out=np.full(len(path), np.inf), where=room > 0)
-    return Scores(values, 1e-4 * float(values.min()), df=df)
+    return Scores(values, 1e-4 * float(values.min()), values / 2, df=df)
 
 
 class Information:
@@ -77,20 +77,22 @@ class Information:
         self.noise = sigma**2 if sigma else least_squares_noise(scaled) if scaled.quadratic else None
         self.cost = 2.0 if name == "aic" else float(np.log(scaled.problem.sample_size))
 
-    def __call__(self, path: Path) -> Scores:
+    def __call__(self, path: Path, known: Scores | None = None) -> Scores:
         scaled, n = self.scaled, self.scaled.problem.sample_size
-        df, deviance = degrees_of_freedom(scaled, path, as_ridge=False), 2 * n * mean_losses(path)
+        df = degrees_of_freedom(scaled, path, as_ridge=False, known=known.df if known else None)
+        deviance = 2 * n * mean_losses(path)
         if scaled.quadratic:
             noise = _path_noise(scaled, path, df) if self.noise is None else self.noise
             noise = max(noise, 1e-14 * scaled.unit)  # the losses themselves are no more exact than this
             values = n * np.log(2 * np.pi * noise) + deviance / noise + self.cost * df
-            return Scores(values, 0.01, df=df, sigma=float(np.sqrt(noise)))
+            risks = (deviance + noise * self.cost * df) / (2 * n)
+            return Scores(values, 0.01, risks, df=df, sigma=float(np.sqrt(noise)))
         price = self.cost * df
         if is_crowded(scaled) or _separates(scaled, path):
             # The small-sample correction has its pole where a fit saturates: for classes, at n / 2 columns.
             room = 1 - (df * (2 if isinstance(scaled.loss, Logistic) else 1) + scaled.intercept) / n
             price = np.divide(price, room, out=np.full(len(path), np.inf), where=room > 0)
-        return Scores(deviance + price, 0.01, df=df)
+        return Scores(deviance + price, 0.01, (deviance + price) / (2 * n), df=df)
 
 
 def least_squares_noise(scaled: Scaled) -> float | None:

@@ -1,6 +1,5 @@
 """Score a grid on held-out rows. Each fold is a problem of its own, so nothing leaks into it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,52 +11,56 @@ from lasso_cvx.model.design import CHUNK
 from lasso_cvx.model.losses import Logistic, Poisson, Squared
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.selection.folds import Fold, Folds
+from lasso_cvx.selection.metrics import Metric
 from lasso_cvx.selection.scores import Scores
 from lasso_cvx.solving.custom.mean_loss import MeanLoss
 from lasso_cvx.solving.parallel import run_jobs
 from lasso_cvx.solving.path import Path, path_on
 from lasso_cvx.solving.strengths import prepare
 
-Score = Callable[..., float]
-
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
-    """The mean, over the folds, of the weighted mean loss on the held-out rows."""
+    """The mean, over the folds, of the weighted mean loss on the held-out rows, or of a user's metric."""
 
     folds: Folds
     stand_ins: list[Problem | None]
-    score: Score | None
+    metric: Metric | None
     solver: str | None
     tol: float
     n_jobs: int | None
     progress: bool
 
-    def __call__(self, path: Path) -> Scores:
+    def __call__(self, path: Path, known: Scores | None = None) -> Scores:
         problem, count = path.problem, len(self.folds)
-        job = partial(_fold_scores, problem, path.over, path.grid, self.score, self.solver, self.tol)
-        folds = zip(self.folds, self.stand_ins)
-        table = np.array(run_jobs(job, folds, count, "folds", self.n_jobs, self.progress))
+        grid = path.grid[len(known.values) :] if known else path.grid
+        job = partial(_fold_scores, problem, path.over, grid, self.metric, self.solver, self.tol)
+        results = run_jobs(job, zip(self.folds, self.stand_ins), count, "folds", self.n_jobs, self.progress)
+        table, losses = map(np.array, zip(*results))
         shares = np.ones(count)
         if problem.sample_weight is not None and all(len(test) == 1 for _, test in self.folds):
             # The weight of a fold's only row cancels from its mean, so it weighs the fold.
             shares = problem.sample_weight[[test[0] for _, test in self.folds]]
         shares /= shares.sum()
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            risks = shares @ losses
+            if known and known.folds is not None:
+                table, risks = np.hstack([known.folds, table]), np.append(known.risks, risks)
             mean = shares @ table
             errors = np.sqrt(shares**2 @ (table - mean) ** 2 * count / (count - 1))
-        return Scores(mean, 1e-4 * abs(float(mean.min())), errors, table)
+        return Scores(mean, 1e-4 * abs(float(mean.min())), risks, errors, table)
 
 
 def _fold_scores(
     problem: Problem,
     over: str,
     grid: Vector,
-    score: Score | None,
+    metric: Metric | None,
     solver: str | None,
     tol: float,
     fold: tuple[Fold, Problem | None],
-) -> Vector:
+) -> tuple[Vector, Vector]:
+    """Each point's score and mean loss on the held-out rows."""
     (train, test), stand_in = fold
     try:
         path = path_on(prepare(stand_in or problem.take(train)), over, grid, solver, tol)
@@ -65,12 +68,17 @@ def _fold_scores(
         raise type(error)(
             f"in a fold that trains on {len(train)} of {len(problem.y)} rows, {error}"
         ) from None
-    eta, y = path.linear_predictor(Named(problem.X[test], None)).T, problem.y[test]
+    X, y = problem.X[test], problem.y[test]
     weights = None if problem.sample_weight is None else problem.sample_weight[test]
-    scores = _losses(problem, eta, y, weights) if score is None else _users(score, problem, eta, y, weights)
+    eta = path.linear_predictor(Named(X, None)).T
+    losses = _losses(problem, eta, y, weights)
+    if metric is not None:
+        scores = metric(path, X, y, eta, weights)
+    else:
+        scores = 2 * losses if isinstance(problem.loss, Squared | Logistic | Poisson) else losses  # deviance
     if np.isnan(scores).any():
         raise InputError("a fold's score is NaN. Pass a score that is defined for every fold and fit.")
-    return scores
+    return scores, losses
 
 
 def _losses(problem: Problem, eta: Vector, y: Vector, weights: Vector | None) -> Vector:
@@ -78,13 +86,4 @@ def _losses(problem: Problem, eta: Vector, y: Vector, weights: Vector | None) ->
     if not loss.numeric:
         return np.array(list(map(MeanLoss(loss, y, w), eta)))
     blocks = np.array_split(eta, min(1 + eta.size // CHUNK, len(eta)))
-    deviance = 2 if isinstance(loss, Squared | Logistic | Poisson) else 1
-    return deviance * np.concatenate([loss.value(block, y) @ w for block in blocks])
-
-
-def _users(score: Score, problem: Problem, eta: Vector, y: Vector, weights: Vector | None) -> Vector:
-    options = {} if weights is None else {"sample_weight": weights}
-    scores = np.array([score(y, problem.loss.mean(row), **options) for row in eta], dtype=float)
-    if scores.ndim != 1:
-        raise InputError("score returned an array. Return one number for the fold, lower being better.")
-    return scores
+    return np.concatenate([loss.value(block, y) @ w for block in blocks])

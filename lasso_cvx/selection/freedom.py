@@ -98,8 +98,8 @@ def require_size(side: int) -> None:
         )
 
 
-def degrees_of_freedom(scaled: Scaled, path: Path, as_ridge: bool) -> Vector:
-    """The degrees of freedom of each point, not counting the intercept."""
+def degrees_of_freedom(scaled: Scaled, path: Path, as_ridge: bool, known: Vector | None = None) -> Vector:
+    """The degrees of freedom of each point, not counting the intercept. The first may be `known`."""
     n, terms = len(scaled.y), scaled.terms
     if not as_ridge and terms.simple and terms.ridge is None:
         counts = [len(moving(scaled, coef)) for coef in path.coefs]
@@ -107,8 +107,9 @@ def degrees_of_freedom(scaled: Scaled, path: Path, as_ridge: bool) -> Vector:
     used = np.flatnonzero(path.coefs.any(0))
     shared = scaled.quadratic and 0 < len(used) <= min(2 * n, MAX_FREE)
     whole = scaled.design.take(used).gram(scaled.w) if shared else None
-    df = np.zeros(len(path))
-    for k in np.argsort(path.lams):  # the largest first, so that a refusal is quick
+    df, first = np.zeros(len(path)), 0 if known is None else len(known)
+    df[:first] = known
+    for k in first + np.argsort(path.lams[first:]):  # the largest first, so that a refusal is quick
         local = face(scaled, path.coefs[k], path.lams[k], as_ridge)
         if whole is not None:
             places = np.searchsorted(used, local.columns)

@@ -1,16 +1,26 @@
 """What every criterion returns for a path."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from lasso_cvx.model.arrays import Vector
+from lasso_cvx.solving.path import Path
 
 
 class Scores(NamedTuple):
-    """A score for each point, lower being better, and the least difference that is worth pursuing."""
+    """A score for each point, lower being better, and the least difference that is worth pursuing.
+
+    `risks` are the criterion's estimates of the mean loss on new rows, in the units of the training loss.
+    """
 
     values: Vector
     resolution: float
+    risks: Vector
     errors: Vector | None = None
     folds: Vector | None = None
     df: Vector | None = None
     sigma: float | None = None
+
+
+class Criterion(Protocol):
+    def __call__(self, path: Path, known: Scores | None = None) -> Scores:
+        """Score a path. `known` are the scores of its first points, whose work need not be done again."""

@@ -1,54 +1,60 @@
 """Score a grid of lams whose end was left to us, and move that end down until it cuts nothing off."""
 
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 
-from lasso_cvx.errors import SolveError
+from lasso_cvx.errors import InputError, SolveError
 from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.losses import Logistic
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.model.terms import Terms
 from lasso_cvx.selection.criteria import mean_losses
-from lasso_cvx.selection.scores import Scores
-from lasso_cvx.solving.custom.symbolic import Symbolic
-from lasso_cvx.solving.path import Path, path_on
+from lasso_cvx.selection.residuals import ScoreTest
+from lasso_cvx.selection.scores import Criterion, Scores
+from lasso_cvx.solving.answer import Answer
+from lasso_cvx.solving.dispatch import dispatch
+from lasso_cvx.solving.path import Path
 
 MAX_DECADES = 18
+SETTLED = 0.01  # a fit that leaves this share of its loss to explain is close to the unpenalised one
+SATURATED = 0.25  # a training loss below this share of the least risk is mostly fitted noise
 
 
 def search(
-    scaled: Scaled, grid: Vector, grow: bool, score: Callable[[Path], Scores], solver: str | None, tol: float
+    test: ScoreTest, grid: Vector, grow: bool, criterion: Criterion, solver: str | None, tol: float
 ) -> tuple[Path, Scores]:
     """The path and its scores. If `grow`, a longer grid has more points; otherwise they are spread out."""
-    path = path_on(scaled, "lam", grid, solver, tol)
-    scores, step, decades = score(path), 1, float(np.log10(grid[0] / grid[-1]))
-    density = (len(grid) - 1) / decades
-    while not _is_exact(scaled, path):
-        needed = np.inf if _leaves_signal(scaled, path) else _decades_to_flat(path, scores)
-        if not needed:
-            break
-        decades, step = decades + min(step, needed), min(2 * step, 4)
-        count = round(decades * density) + 1 if grow else len(grid)
+    scaled = test.scaled
+    # A non-convex fit depends on the one before it, so its path is always solved from the top.
+    appends = grow and scaled.terms.convex
+
+    def solve(lams: Vector, solved: list[Answer], known: Scores | None) -> tuple[list[Answer], Path, Scores]:
+        answers = solved + dispatch(scaled, lams[len(solved) :], False, solver, tol, True)
+        path = Path(scaled, "lam", lams, None, answers, tol)
+        return answers, path, criterion(path, known)
+
+    answers, path, scores = solve(grid, [], None)
+    decades = 1
+    while not _is_exact(scaled, path) and (_is_falling(path, scores) or _may_gain(test, path, scores)):
+        lams = _longer(path.grid, decades, grow)
         try:
-            if decades > MAX_DECADES:
+            if lams[-1] < lams[0] * 10.0**-MAX_DECADES:
                 raise SolveError("the grid is at its greatest length.")
-            longer = path_on(scaled, "lam", grid[0] * np.logspace(0, -decades, count), solver, tol)
-            path, scores = longer, score(longer)
-        except SolveError as error:
+            answers, path, scores = solve(lams, answers, scores) if appends else solve(lams, [], None)
+        except (InputError, SolveError) as error:
             message = f"a lam below {path.grid[-1]:.3g} may score better, but was not tried: {error}"
             warnings.warn(message, RuntimeWarning, stacklevel=3)
             break
+        decades = 1 if appends else 2
     return path, scores
 
 
-def _decades_to_flat(path: Path, scores: Scores) -> int:
-    """How far lam must fall for the scores' trend to die out; 0 unless the best point is near the end."""
-    values, lams = scores.values, path.grid
-    if values.argmin() < 0.95 * (len(values) - 1) or not np.isfinite(values[-2:]).all():
-        return 0
-    change = abs(values[-2] - values[-1]) * lams[-1] / (lams[-2] - lams[-1])  # from here to lam = 0
-    return int(np.ceil(np.log10(change / scores.resolution))) if change > scores.resolution > 0 else 0
+def _longer(lams: Vector, decades: int, grow: bool) -> Vector:
+    """A geometric grid that ends this much lower."""
+    if not grow:
+        return np.geomspace(lams[0], lams[-1] / 10**decades, len(lams))
+    step = np.log10(lams[0] / lams[1])
+    return np.append(lams, lams[-1] / 10 ** (step * np.arange(1, round(decades / step) + 1)))
 
 
 def _is_exact(scaled: Scaled, path: Path) -> bool:
@@ -57,27 +63,32 @@ def _is_exact(scaled: Scaled, path: Path) -> bool:
     return scaled.numeric and bool(mean_losses(path)[-1] <= share * scaled.null_objective * scaled.unit)
 
 
-def _leaves_signal(scaled: Scaled, path: Path) -> bool:
-    """Whether the last point's residuals follow some column more closely than noise would.
+def _is_falling(path: Path, scores: Scores) -> bool:
+    """Whether the best point is near the end, and the scores' trend has yet to die out."""
+    values, lams = scores.values, path.grid
+    if values.argmin() < 0.95 * (len(values) - 1) or not np.isfinite(values[-2:]).all():
+        return False
+    change = abs(values[-2] - values[-1]) * lams[-1] / (lams[-2] - lams[-1])  # from here to lam = 0
+    return bool(change > scores.resolution > 0)
 
-    A column in small units is penalised so heavily that the scores lie flat for decades before it enters.
+
+def _may_gain(test: ScoreTest, path: Path, scores: Scores) -> bool:
+    """Whether a weaker penalty could beat the least risk so far, however flat the scores are now.
+
+    The score test gives the share by which the training loss can still fall. While that is large, the fit
+    has far to move and its risk may do anything. Once it is small, the risk can fall by about that share.
     """
-    terms, (x, x0) = scaled.terms, scaled.from_user(path.coefs[-1], path.intercepts[-1])
-    eta, symbolic = scaled.design.times(x) + x0, None if scaled.numeric else Symbolic(scaled)
-    slope = symbolic.loss_at.derivative(eta) if symbolic else scaled.loss.derivative(eta, scaled.y)
-    pull, spread = np.abs(scaled.design.transposed(scaled.w * slope)), np.sqrt(scaled.w @ slope**2)
-    if symbolic and spread * symbolic.units.scale <= 1e-6 * symbolic.units.spread:
-        return False  # the residuals are within a solver's precision
-    if symbolic or terms.box is not None or terms.rows is not None:
-        # What constraints hold back, no lam will release.
-        steep = symbolic.steepness(x) if symbolic else _steepness(terms, x)
-        pull = np.minimum(pull, path.lams[-1] / scaled.unit * steep)
-    return bool(pull.max() > spread * min(np.sqrt(2 * np.log(2 * len(x)) * (scaled.w @ scaled.w)), 0.8))
+    last, least = scores.risks[-1], scores.risks.min()
+    if not np.isfinite(last) or _is_saturated(test.scaled, path, least):
+        return False
+    share = test.explainable(path)
+    negligible = abs(least) * min(1e-3, 1 / len(test.scaled.y))  # at most what a column of noise explains
+    return bool(share > SETTLED or last - abs(last) * share < least - negligible)
 
 
-def _steepness(terms: Terms, x: Vector) -> Vector:
-    """For each column, at least the size of the penalty's slope."""
-    steep = np.maximum(terms.kink, np.abs(terms.gradient(x)))
-    if terms.rows is not None and terms.couples:
-        steep = steep + terms.rows.magnitude.T @ terms.rows.price
-    return steep
+def _is_saturated(scaled: Scaled, path: Path, least_risk: float) -> bool:
+    """Whether the last point is on its way to fitting every row. Classes can separate on few columns."""
+    can_interpolate = isinstance(scaled.loss, Logistic) or 4 * np.count_nonzero(path.coefs[-1]) > len(
+        scaled.y
+    )
+    return bool(can_interpolate and mean_losses(path)[-1] < SATURATED * least_risk)

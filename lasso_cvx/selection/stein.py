@@ -42,9 +42,10 @@ class Stein:
         self.budgets = self.tau * np.maximum(self.z - self.thresholds[:, None] * self.kink, 0) @ self.kink
         self.budgets[0] = 0
 
-    def __call__(self, path: Path) -> Scores:
+    def __call__(self, path: Path, known: Scores | None = None) -> Scores:
         cuts = np.interp(path.ts, self.budgets, self.thresholds)[:, None] * self.kink
         dropped = np.count_nonzero(self.z <= cuts * (1 + 1e-9), axis=1)
         risk: Vector = len(self.z) - 2 * dropped + (np.minimum(self.z, cuts) ** 2).sum(1)
         unit = self.unit * self.tau**2
-        return Scores(unit * risk, 0.01 * unit, df=(len(self.z) - dropped).astype(float), sigma=self.sigma)
+        errors, df = unit * risk, (len(self.z) - dropped).astype(float)
+        return Scores(errors, 0.01 * unit, (self.sigma**2 + errors) / 2, df=df, sigma=self.sigma)
