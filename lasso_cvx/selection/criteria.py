@@ -82,10 +82,12 @@ class Information:
         df = degrees_of_freedom(scaled, path, as_ridge=False, known=known.df if known else None)
         deviance = 2 * n * mean_losses(path)
         if scaled.quadratic:
-            noise = _path_noise(scaled, path, df) if self.noise is None else self.noise
+            gcv = _gcv(scaled, path, df, _inflated(scaled, df))
+            noise = _path_noise(scaled, path, df, gcv.values) if self.noise is None else self.noise
             noise = max(noise, 1e-14 * scaled.unit)  # the losses themselves are no more exact than this
             values = n * np.log(2 * np.pi * noise) + deviance / noise + self.cost * df
-            risks = (deviance + noise * self.cost * df) / (2 * n)
+            # While the noise comes from the path, the grid must reach GCV's choice, which sets it.
+            risks = gcv.risks if self.noise is None else (deviance + noise * self.cost * df) / (2 * n)
             return Scores(values, 0.01, risks, df=df, sigma=float(np.sqrt(noise)))
         price = self.cost * df
         if is_crowded(scaled) or _separates(scaled, path):
@@ -105,11 +107,10 @@ def least_squares_noise(scaled: Scaled) -> float | None:
     )
 
 
-def _path_noise(scaled: Scaled, path: Path, df: Vector) -> float:
+def _path_noise(scaled: Scaled, path: Path, df: Vector, gcv: Vector) -> float:
     """sigma² without least squares: RSS / (n - df) at the point that the inflated GCV picks."""
-    scores, n = _gcv(scaled, path, df, _inflated(scaled, df)).values, scaled.problem.sample_size
-    k = int(scores.argmin())
-    if np.isinf(scores[k]):
+    n, k = scaled.problem.sample_size, int(gcv.argmin())
+    if np.isinf(gcv[k]):
         raise InputError("every fit on this grid is saturated, so the noise cannot be estimated. Pass sigma.")
     return float(2 * n * mean_losses(path)[k] / (n - df[k] - scaled.intercept))
 

@@ -17,6 +17,7 @@ from lasso_cvx.solving.path import Path
 
 MAX_DECADES = 18
 SETTLED = 0.01  # a fit that leaves this share of its loss to explain is close to the unpenalised one
+SHRINKING = 0.4  # a loss that falls as a lower power of lam is levelling off; near zero the power is 1 or 2
 SATURATED = 0.25  # a training loss below this share of the least risk is mostly fitted noise
 
 
@@ -63,13 +64,16 @@ def _is_exact(scaled: Scaled, path: Path) -> bool:
     return scaled.numeric and bool(mean_losses(path)[-1] <= share * scaled.null_objective * scaled.unit)
 
 
+def _still_to_fall(values: Vector, lams: Vector) -> float:
+    """What the last step's trend would take off by lam = 0."""
+    finite = np.isfinite(values[-2:]).all()
+    return float((values[-2] - values[-1]) * lams[-1] / (lams[-2] - lams[-1])) if finite else 0.0
+
+
 def _is_falling(path: Path, scores: Scores) -> bool:
     """Whether the best point is near the end, and the scores' trend has yet to die out."""
-    values, lams = scores.values, path.grid
-    if values.argmin() < 0.95 * (len(values) - 1) or not np.isfinite(values[-2:]).all():
-        return False
-    change = abs(values[-2] - values[-1]) * lams[-1] / (lams[-2] - lams[-1])  # from here to lam = 0
-    return bool(change > scores.resolution > 0)
+    near_end = scores.values.argmin() >= 0.95 * (len(path) - 1)
+    return bool(near_end and _still_to_fall(scores.values, path.grid) > scores.resolution > 0)
 
 
 def _may_gain(test: ScoreTest, path: Path, scores: Scores) -> bool:
@@ -79,16 +83,23 @@ def _may_gain(test: ScoreTest, path: Path, scores: Scores) -> bool:
     has far to move and its risk may do anything. Once it is small, the risk can fall by about that share.
     """
     last, least = scores.risks[-1], scores.risks.min()
-    if not np.isfinite(last) or _is_saturated(test.scaled, path, least):
+    if not np.isfinite(last) or _is_saturated(test.scaled, path, scores.risks):
         return False
     share = test.explainable(path)
     negligible = abs(least) * min(1e-3, 1 / len(test.scaled.y))  # at most what a column of noise explains
     return bool(share > SETTLED or last - abs(last) * share < least - negligible)
 
 
-def _is_saturated(scaled: Scaled, path: Path, least_risk: float) -> bool:
-    """Whether the last point is on its way to fitting every row. Classes can separate on few columns."""
-    can_interpolate = isinstance(scaled.loss, Logistic) or 4 * np.count_nonzero(path.coefs[-1]) > len(
-        scaled.y
-    )
-    return bool(can_interpolate and mean_losses(path)[-1] < SATURATED * least_risk)
+def _is_saturated(scaled: Scaled, path: Path, risks: Vector) -> bool:
+    """Whether the path is closing in on a fit of every row, while its risk stays up.
+
+    There the score test is no guide, since the columns can explain any residuals at all.
+    """
+    n, p = scaled.design.shape
+    wide = p >= n and np.count_nonzero(path.coefs[-1]) >= n / 4
+    if not (wide or isinstance(scaled.loss, Logistic)):  # classes can separate on a few columns
+        return False
+    before, last = mean_losses(path)[-2:]
+    shrinking = last < before * (path.grid[-1] / path.grid[-2]) ** SHRINKING
+    stays_up = risks[-1] - _still_to_fall(risks, path.grid) > 0.9 * risks.min()
+    return bool(last < SATURATED * risks.min() and shrinking and stays_up)
