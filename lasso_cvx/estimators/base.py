@@ -13,13 +13,21 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model import arrays
+from lasso_cvx.model import arrays, frames, labels
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.losses import Logistic, Poisson
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.solving.solution import Solution
 
-OPTIONS = ("penalty", "constraints", "penalty_weights", "fit_intercept", "standardize", "split")
+OPTIONS = (
+    "penalty",
+    "constraints",
+    "penalty_weights",
+    "frequency_weights",
+    "fit_intercept",
+    "standardize",
+    "split",
+)
 
 
 @contextmanager
@@ -36,8 +44,22 @@ def _is_plain(data: Any) -> bool:
     return held and isinstance(data.dtype, np.dtype) and data.dtype.kind in "biuf"
 
 
+def _require_not_reordered(y: Any, index: Any) -> None:
+    """Refuse a y that has these row labels in another order.
+
+    A y with other labels is matched by position, as in scikit-learn, whose permutation test relies on that.
+    """
+    own = frames.row_labels(y)
+    if index is None or own is None or own.equals(index):
+        return
+    if own.nlevels == index.nlevels and own.isin(index).all():
+        labels.shared_index(index, y=y)
+
+
 class Linear(BaseEstimator):
     """A fitted estimator keeps no `Solution`, because that would put the training data in its pickle."""
+
+    frequency_weights: bool | None = None  # for pickles from before this parameter
 
     def _remember(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as `clone` and `set_params` require."""
@@ -47,15 +69,17 @@ class Linear(BaseEstimator):
 
     def _validated(self, X: Any, reset: bool) -> arrays.Named:
         """scikit-learn's conversions take as long as a small fit, so arrays and frames get ours alone."""
-        ours = (arrays.is_pandas(X) or _is_plain(X)) and X.ndim == 2 and X.size > 0
+        names = arrays.column_names(X)
+        ours = (names is not None or _is_plain(X)) and len(X.shape) == 2 and 0 not in X.shape
         with _as_input_error():
             checked = validate_data(self, X, reset=reset, skip_check_array=ours, accept_sparse=("csc", "csr"))
         matrix = checked if sp.issparse(checked) and not reset else arrays.as_matrix(checked).matrix
-        return arrays.Named(matrix, tuple(X.columns) if hasattr(X, "columns") else None)
+        return arrays.Named(matrix, names)
 
-    def _pose(self, X: Any, y: Any, sample_weight: Any, **strength: Any) -> Problem:
-        arrays.require_same_index(X, y, "y")
-        arrays.require_same_index(X, sample_weight, "sample_weight")
+    def _pose(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, **strength: Any) -> Problem:
+        _require_not_reordered(y, labels.shared_index(X=X, sample_weight=sample_weight, groups=groups))
+        if _is_plain(y) or np.ma.isMaskedArray(y):
+            y = labels.as_array(y, "y")  # scikit-learn would drop a mask
         if _is_plain(y) and y.ndim == 1:
             arrays.require_finite(arrays.as_floats(y, "y"), None, "y")
         else:
@@ -111,7 +135,10 @@ class Regressor(RegressorMixin, Linear):
 
 
 class Classifier(ClassifierMixin, Linear):
-    """Logistic loss on two classes, of which `classes_[1]` is the positive one."""
+    """Logistic loss on two classes, of which `classes_[1]` is the positive one.
+
+    scikit-learn's metrics need `classes_` sorted, so the order of a categorical y plays no part.
+    """
 
     def _loss_for(self, y: Any) -> Logistic:
         if not (y.dtype.kind in "biu" or (y.dtype.kind == "f" and (np.round(y) == y).all())):

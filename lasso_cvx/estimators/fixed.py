@@ -36,7 +36,7 @@ class LassoRegressor(Fixed, Regressor):
         The library's lam.
     t, s
         A budget for the penalty, or that budget as a fraction. Either takes the place of alpha.
-    loss, penalty, constraints, penalty_weights, fit_intercept, standardize, split
+    loss, penalty, constraints, penalty_weights, frequency_weights, fit_intercept, standardize, split
         As in `lc.Problem`.
     solver
         None is the fastest: the active-set solver, then CVXPY if its certificate fails. Or a solver's name.
@@ -65,6 +65,7 @@ class LassoRegressor(Fixed, Regressor):
         penalty: Any = None,
         constraints: Any = (),
         penalty_weights: Any = None,
+        frequency_weights: bool | None = None,
         fit_intercept: bool = True,
         standardize: bool = False,
         split: bool = False,
@@ -91,6 +92,7 @@ class LassoClassifier(Fixed, Classifier):
         penalty: Any = None,
         constraints: Any = (),
         penalty_weights: Any = None,
+        frequency_weights: bool | None = None,
         fit_intercept: bool = True,
         standardize: bool = False,
         split: bool = False,

@@ -156,6 +156,8 @@ def bootstrap(
     solution, draws = solution_of(fit), as_count(draws, "draws", 2)
     problem, scaled = solution.problem, solution._scaled()
     require_exchangeable(problem)
+    if problem.sample_weight is not None:  # settled once, as a resample may hold only the whole numbers
+        problem = problem.replace(frequency_weights=problem.counts_rows)
     if resample not in (None, "residuals", "pairs"):
         raise InputError(f'resample is {resample!r}. Pass "residuals" or "pairs".')
     if draws * max(problem.shape[1], 400) > MAX_ENTRIES:

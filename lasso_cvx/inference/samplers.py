@@ -67,6 +67,6 @@ def pairs(problem: Problem, rng: np.random.Generator) -> tuple[Problem, Indices]
         total = counted[stratum].sum()
         drawn[stratum] = rng.multinomial(round(total), counted[stratum] / total)
     if problem.counts_rows:
-        return problem.replace(sample_weight=drawn, frequency_weights=True), np.arange(n)
+        return problem.replace(sample_weight=drawn), np.arange(n)
     rows = np.repeat(np.arange(n), drawn)
     return problem.take(rows), rows

@@ -68,8 +68,8 @@ class Metric:
         good, bad = self._evaluate(weights, y, right), self._evaluate(weights, y, right[::-1])
         if good > bad + 1e-6 * abs(bad):
             raise InputError(
-                f"the score {self._name} is higher for a perfect prediction ({good:.3g}) than for a wrong one "
-                f"({bad:.3g}), but lower must be better. Pass a scikit-learn scorer's name, such as "
+                f"the score {self._name} is higher for a perfect prediction ({good:.3g}) than for a wrong "
+                f"one ({bad:.3g}), but lower must be better. Pass a scikit-learn scorer's name, such as "
                 'score="r2" or "roc_auc", wrap the function in sklearn.metrics.make_scorer, or negate it.'
             )
 

@@ -1,4 +1,4 @@
-"""scikit-learn's scorers, applied to the points of a path. Only this module of selection needs scikit-learn."""
+"""scikit-learn's scorers, applied to the points of a path. Imported only when one is used."""
 
 from collections.abc import Callable
 from typing import Any

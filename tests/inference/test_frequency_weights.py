@@ -46,3 +46,8 @@ def test_cross_validation_does_not_ask():
 def test_resampled_counts_can_choose_their_strength_again():
     choice = lc.select(weighted(3, frequency_weights=True), "bic", lams=5)
     assert lc.standard_errors(choice, draws=4, resample="pairs").se.iloc[0] > 0
+
+
+def test_a_resample_that_drops_the_only_fraction_keeps_the_weights_relative():
+    problem = lc.lasso(X, Y, sample_weight=np.append(np.full(len(Y) - 1, 2.0), 2.5))
+    assert lc.bootstrap(lc.select(problem, "bic", lams=5), draws=10, resample="pairs").redrawn == 0
