@@ -67,8 +67,10 @@ class LassoRegressorCV(Tuned, Regressor):
         As in scikit-learn: a number of unshuffled folds, a splitter, or (train, test) pairs.
     scoring
         The `score` of `lc.select`, such as "r2" or a scorer. By default, the deviance.
-    loss, penalty, constraints, penalty_weights, frequency_weights, fit_intercept, standardize, split, solver, tol
+    loss, penalty, constraints, penalty_weights, frequency_weights, fit_intercept, standardize, split
         As in `LassoRegressor`, whose attributes it has too.
+    solver, tol
+        As in `LassoRegressor`.
 
     Attributes
     ----------
