@@ -18,6 +18,9 @@ CHUNK = 1 << 19  # entries of a temporary that still sits in cache
 class Design:
     """Z = (matrix - offset) / scale, with a scale wherever there is an offset. Vectors may be stacked."""
 
+    # How far `model.dependence` moved the columns from the user's, relatively. None if it still may.
+    distance: float | None = None
+
     def __init__(self, matrix: Matrix, offset: Vector | None = None, scale: Vector | None = None) -> None:
         self.matrix, self.offset, self.scale, self._transpose = matrix, offset, scale, matrix.T
         self.shape: tuple[int, int] = matrix.shape
@@ -61,6 +64,12 @@ class Design:
             half = (self.transposed(w) if means is None else means) + 0.5 * w.sum() * offset
             gram -= np.column_stack([half, offset]) @ np.array([offset, half])
         return gram
+
+    def centring_error(self) -> float:
+        """A bound on the error that `gram` makes by subtracting the offsets after multiplying."""
+        if self.offset is None or self.scale is None:
+            return 0.0
+        return 32 * EPS * float(np.abs(self.offset / self.scale).max(initial=0)) ** 2
 
     def cross(self, first: int, w: Vector) -> Vector:
         """The rows of `gram` from `first` on, for the weights that the columns are centred by."""

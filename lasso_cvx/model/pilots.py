@@ -4,7 +4,8 @@ import numpy as np
 import scipy.linalg as la
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import EPS, Indices, Vector
+from lasso_cvx.model.arrays import Indices, Vector
+from lasso_cvx.model.dependence import pivoted, spreads, triangular_factor
 from lasso_cvx.model.design import CHUNK, Design
 
 MAX_SIDE = 10_000  # of the square matrix that a pilot factorises
@@ -13,7 +14,7 @@ MAX_SIDE = 10_000  # of the square matrix that a pilot factorises
 def least_squares(design: Design, y: Vector, w: Vector) -> Vector:
     """The weighted least-squares coefficients, refused where they are not unique."""
     n, p = design.shape
-    rank = f"at most {n}"
+    rank: int | str = f"at most {n}"
     if p <= n:
         _require_size(p)
         factor, info = la.lapack.dpotrf(design.gram(w))
@@ -22,14 +23,10 @@ def least_squares(design: Design, y: Vector, w: Vector) -> Vector:
             for _ in range(1 if ease > 1e-3 else 2):  # to win back the digits that the normal equations lose
                 x += la.lapack.dpotrs(factor, design.transposed(w * (y - design.times(x))))[0]
             return x
-        triangle, step = np.empty((0, p + 1)), max(CHUNK // p, 2 * p)
-        for start in range(0, n, step):
-            rows = slice(start, start + step)
-            block = np.column_stack([design.dense(rows), y[rows]]) * np.sqrt(w[rows, None])
-            triangle = la.qr(np.vstack([triangle, block]), mode="r")[0][: p + 1]
-        x, _, rank, _ = la.lstsq(triangle[:, :p], triangle[:, p], cond=1e3 * EPS)
+        triangle = triangular_factor(design, w, y)
+        rank = pivoted(triangle[:, :p] / spreads(design, w))[2]
         if rank == p:
-            return x
+            return la.solve_triangular(triangle[:p, :p], triangle[:p, p])
     raise InputError(
         f"the pilot is a least-squares fit, which is not unique here (rank {rank}, {p} columns). "
         'Pass pilot="ridge", or coefficients of your own.'

@@ -54,6 +54,10 @@ class Certificate(Summary):
         Likewise, positions of columns: the five largest residuals, and where the support is wrong.
     proved_zeros
         From `lc.certify`: positions of the coefficients that the gap proves to be zero at every optimum.
+    data_distance
+        0 if the verdict is for the data as given. Otherwise some columns were dependent to within 1e-7, and
+        the verdict and all figures are for data in which they are exactly so. No column was moved by more
+        than this share of its standard deviation, or of its root mean square if there is no intercept.
     """
 
     verdict: Verdict
@@ -80,6 +84,7 @@ class Certificate(Summary):
     false_nonzeros: Indices | None = None
     missing_nonzeros: Indices | None = None
     proved_zeros: Indices | None = None
+    data_distance: float = 0.0
 
     def __bool__(self) -> bool:
         return self.verdict == "optimal"
@@ -109,6 +114,10 @@ class Certificate(Summary):
             "tolerance": self.tol,
         }
         lines += [(name, f"{value:.1e}") for name, value in figures.items() if value == value]
+        if self.data_distance:
+            lines.append(
+                ("dependent columns", f"made exact by a relative change of {self.data_distance:.1e}")
+            )
         if self.suboptimality is not None:
             lines.append(("suboptimality", self.suboptimality))
         if self.distance is not None:

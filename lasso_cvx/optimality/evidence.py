@@ -40,8 +40,10 @@ class Evidence:
     gradient: Vector  # for every column, once multiplied by `gradient_unit`
     gradient_unit: Vector
     basis: Basis = "duality gap"
+    data_distance: float = 0.0  # of the columns that all this was measured on, from the user's
 
     @property
+    @np.errstate(invalid="ignore")  # a batch may hold a failed point, with an infinite objective
     def relative_gap(self) -> Vector:
         """Negative where a point beats the bound, as only an infeasible one can."""
         return (self.objective - self.bound) / self.size
@@ -88,6 +90,7 @@ class Evidence:
             coef=self.spread(self.coef[k]),
             gradient=self.gradient[k] * self.gradient_unit,
             residuals=self.spread(self.residual[k]),
+            data_distance=self.data_distance,
         )
 
 
@@ -142,4 +145,5 @@ def weigh(
         residual=residual,
         gradient=dual.gradient,
         gradient_unit=unit / scaled.factor,
+        data_distance=scaled.design.distance or 0.0,
     )

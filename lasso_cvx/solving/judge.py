@@ -9,6 +9,7 @@ import numpy as np
 
 from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.dependence import DEPENDENCE_TOL
 from lasso_cvx.model.losses import Quantile
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.certificate import Certificate, Verdict
@@ -19,6 +20,7 @@ from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving import custom, nonconvex
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.dispatch import dispatch, without_budget
+from lasso_cvx.solving.nearby import ORDINARY, as_given, data_of
 from lasso_cvx.solving.routes import exact_point
 from lasso_cvx.solving.unpenalised import full_penalty
 
@@ -97,6 +99,13 @@ def _judge_convex(
     except SolveError:
         evidence = measured(point, np.array([scaled.least_objective]))
         return Judgement(evidence.certificate(0, scaled.problem, tol), evidence, None)
+    if reference.evidence.data_distance and scaled.design.distance is None:
+        # Huge coefficients would magnify the change to the data, so they are judged on the user's own.
+        distance, size = reference.evidence.data_distance, max(np.abs(reference.point().x).max(), 1)
+        ordinary = distance * np.abs(point.x).max() <= DEPENDENCE_TOL * ORDINARY * size
+        data = data_of(scaled, distance) if ordinary else as_given(scaled)
+        eta = data.design.times(point.x) + point.x0[:, None]
+        return _judge_convex(data, strength, budget, point, eta, tol, overlap)
     best, row, exact = reference.evidence, reference.row, reference.point()
     point = point._replace(
         lam=exact.lam, nu=exact.nu, u=exact.u if isinstance(scaled.loss, Quantile) else None

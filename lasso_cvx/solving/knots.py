@@ -15,11 +15,14 @@ from lasso_cvx.optimality.evidence import weigh
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET
-from lasso_cvx.solving.kernels import LINEAR, LOWER
+from lasso_cvx.solving.kernels import CENTRE, LINEAR, LOWER
+from lasso_cvx.solving.nearby import as_given, may_fit_rounding, nearby
 from lasso_cvx.solving.routes import answers, exact_point, route, shortened
 from lasso_cvx.solving.working_set import WorkingSet
 
 _TIE = 1e-11  # events this close together, relative to lam, share a knot
+ILL_CONDITIONED = 1e9  # a direction this much larger than its right-hand side has few correct digits
+REFINEMENTS = 8  # each gains a digit or more, if the columns count as independent
 
 
 @np.errstate(all="ignore")
@@ -34,6 +37,10 @@ def knots(scaled: Scaled, solver: str | None, tol: float) -> list[Answer]:
         )
     short, solvers = shortened(scaled), route(scaled, False, solver, True)
     points = _follow(short)
+    found = list(_judged(short, points))
+    if may_fit_rounding(short, found, False) and (near := nearby(scaled, 0.0)) is not None:
+        return knots(near.scaled, solver, tol)
+    scaled = as_given(scaled)  # all of one path is for the same data
     halfway = points.take(slice(1, None)).between(points.take(slice(None, -1)), 0.5)
     if points.lam[-1] != 0 or not all(
         _passes(scaled, middle, solvers, tol) for middle in _judged(short, halfway)
@@ -43,10 +50,19 @@ def knots(scaled: Scaled, solver: str | None, tol: float) -> list[Answer]:
         )
     if solvers[0] != ACTIVE_SET:
         return answers(scaled, points.lam, False, solvers, tol)
-    return [
-        answer if answer.error <= 1e-11 else answers(scaled, np.array([lam]), False, solvers, tol, (x, x0))[0]
-        for answer, x, x0, lam in zip(_judged(short, points), points.x, points.x0, points.lam)
-    ]
+    return [answer if answer.error <= 1e-11 else _exact(scaled, answer, solvers, tol) for answer in found]
+
+
+def _exact(scaled: Scaled, answer: Answer, solvers: list[str], tol: float) -> Answer:
+    """A knot with the bound from a solve at its lam, or else that solve's answer.
+
+    The knot comes first because, where the optimum is not unique, another one may lie off the path.
+    """
+    point = answer.point()
+    best = answers(scaled, point.lam, False, solvers, tol, (point.x[0], point.x0[0]))[0]
+    eta, bound = scaled.design.times(point.x) + point.x0, best.evidence.bound[[best.row]] / scaled.unit
+    own = weigh(scaled, scaled.terms, slice(None), point, eta, dual_point(scaled, point, eta), None, bound)
+    return Answer(own, 0, ACTIVE_SET, point) if own.exact()[0] and own.errors[0] <= tol else best
 
 
 def _passes(scaled: Scaled, answer: Answer, solvers: list[str], tol: float) -> bool:
@@ -90,10 +106,13 @@ def _follow(scaled: Scaled) -> Points:
         table = np.zeros((6, active.size))
         table[LINEAR], table[LOWER:] = cone[0, columns], cone[1:, columns]
         moves = active.solve(table, np.zeros(1), direction[columns], 50 * np.abs(table[LINEAR]).min())[0]
+        ill_conditioned = np.abs(moves).max() > ILL_CONDITIONED * np.abs(table[LINEAR]).max()
+        if ill_conditioned:
+            moves = _refined(working, table, moves)
         size = np.abs(moves)
         moves[(size < 1e-13 * size.max()) & (x[columns] == 0)] = 0
         direction[columns] = moves
-        if working.whole:
+        if working.whole and not ill_conditioned:
             turn = active.gram @ direction
         else:
             turn = scaled.design.transposed(scaled.w * working.design.times(moves))
@@ -102,6 +121,17 @@ def _follow(scaled: Scaled) -> Points:
         lams.append(lam)
         path.append(x)
     return Points(np.array(path), np.full(len(lams), scaled.null_intercept), np.array(lams))
+
+
+def _refined(working: WorkingSet, table: Vector, moves: Vector) -> Vector:
+    """Iterative refinement of a direction by products with Z, which keep digits that Z'Z has lost."""
+    design, size = working.design, 50 * np.abs(table[LINEAR]).min()
+    for _ in range(REFINEMENTS):
+        step = table.copy()
+        step[LINEAR] += design.transposed(working.scaled.w * design.times(moves))
+        step[CENTRE:] -= moves
+        moves = moves + working.active_set().solve(step, np.zeros(1), np.zeros_like(moves), size)[0]
+    return moves
 
 
 @compiled

@@ -11,15 +11,22 @@ from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.curves import Norms
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.optimality.dual import ROUNDING
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET, default_solvers
 from lasso_cvx.solving.interior import interior_point, is_bordered
+from lasso_cvx.solving.nearby import may_fit_rounding, nearby, trusted_lams
 from lasso_cvx.solving.proposals import Proposer, TooLarge, is_quadratic_program
 from lasso_cvx.solving.trace import Trace
 
 GOOD_ENOUGH = 1e-10  # no further solver is tried for an answer this good
-_INTERIOR = {name: partial(interior_point, bordered=name == "bordered") for name in ("graded", "bordered")}
+_INTERIOR = {
+    "graded": partial(interior_point),
+    "bordered": partial(interior_point, bordered=True),
+    # Full damping holds back the fit to columns that only just count as independent.
+    "lightly damped": partial(interior_point, damping=1e-4),
+}
 
 
 def route(scaled: Scaled, budget: bool, solver: str | None, native_first: bool) -> list[str]:
@@ -54,6 +61,8 @@ def _attempts(scaled: Scaled, solvers: list[str], count: int) -> Iterator[tuple[
         yield scaled, solver
         if solver == ACTIVE_SET:
             yield scaled, "graded"
+    if ACTIVE_SET in solvers:
+        yield scaled, "lightly damped"
 
 
 def answers(
@@ -68,9 +77,12 @@ def answers(
     best: dict[int, Answer] = {}
     pending = np.argsort(strengths if budget else -strengths, kind="stable").tolist()
     reasons, too_large, good = [], False, GOOD_ENOUGH
+    examined = False  # for columns that are dependent but for rounding
     for data, solver in _attempts(scaled, solvers, len(strengths)):
         native = solver == ACTIVE_SET or solver in _INTERIOR
         if not pending or (too_large and not native):
+            continue
+        if solver == "lightly damped" and best and max(best[k].error for k in pending) <= min(tol, 1e-6):
             continue
         options = {"reuse": len(pending) > 1, "optional": len(solvers) > 1}
         proposer = None if native else Proposer(solver, budget, **options)
@@ -83,12 +95,22 @@ def answers(
         if best:
             found = [new if new.error < best[k].error else best[k] for k, new in zip(pending, found)]
         best.update(zip(pending, found))
+        if not examined and may_fit_rounding(data, found, budget):
+            examined = True
+            lams = trusted_lams(scaled, found, budget)
+            if (near := nearby(scaled, lams[-1])) is not None:
+                weak = [k for k, lam in zip(pending, lams) if not lam > near.lam]
+                first = near.start(best[weak[0]])
+                best.update(zip(weak, answers(near.scaled, strengths[weak], budget, solvers, tol, first)))
+                pending = [k for k in pending if k not in weak]
         if solver in _INTERIOR:  # a gap that is still small is rounding, which no other method would lessen
             good = 1e3 * GOOD_ENOUGH
         enough = 1e-11 if data.gram_error else min(tol, good)
-        pending = [k for k, answer in zip(pending, found) if answer.error > enough]
+        pending = [k for k in pending if best[k].error > enough and not _is_rounding(data, best[k], tol)]
     worst = max((best[k].error for k in pending), default=0.0) if best else np.inf
     if worst > tol or not best:
+        if not examined and (near := nearby(scaled, 0.0 if budget else strengths.min())) is not None:
+            return answers(near.scaled, strengths, budget, solvers, tol)
         reasons += [f"the best relative gap was {worst:.1e}, above tol = {tol:g}"] if best else []
         remedy = (
             "Pass solver=None to try others"
@@ -102,12 +124,29 @@ def answers(
     return [best[k] for k in range(len(strengths))]
 
 
+def _is_rounding(scaled: Scaled, answer: Answer, tol: float) -> bool:
+    """Whether the gap passes, and is what the bound charges for the rounding error of large coefficients."""
+    if scaled.gram_error or not answer.error < tol:
+        return False
+    evidence, row = answer.evidence, answer.row
+    slopes = np.sqrt(2 * abs(evidence.objective[row]) / scaled.unit)  # their size, under squared loss
+    charge = ROUNDING * min(slopes, 1.0) * np.abs(answer.point().x).sum() * scaled.unit / evidence.size[row]
+    return bool(answer.error <= 3 * charge)
+
+
 def exact_point(
     scaled: Scaled, lam: float, start: tuple[Vector, float] | None = None, tol: float = 1e-6
 ) -> Points:
     """The scaled optimum at one scaled lam, by the fastest route."""
+    return exact_answer(scaled, lam, start, tol).point()
+
+
+def exact_answer(
+    scaled: Scaled, lam: float, start: tuple[Vector, float] | None = None, tol: float = 1e-6
+) -> Answer:
+    """The same, with its evidence."""
     lams, (first, *others) = np.array([lam]), route(scaled, False, None, True)
     try:
-        return answers(scaled, lams, False, [first], tol, start)[0].point()
+        return answers(scaled, lams, False, [first], tol, start)[0]
     except SolveError:
-        return answers(scaled, lams, False, others, tol, start)[0].point()
+        return answers(scaled, lams, False, others, tol, start)[0]

@@ -13,7 +13,8 @@ from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving import backends, custom
 from lasso_cvx.solving.budget import FAINT, typical_lam
-from lasso_cvx.solving.routes import exact_point
+from lasso_cvx.solving.nearby import nearby
+from lasso_cvx.solving.routes import exact_answer, exact_point
 
 
 def full_penalty(scaled: Scaled) -> float:
@@ -22,10 +23,15 @@ def full_penalty(scaled: Scaled) -> float:
         return custom.full_penalty(scaled)
     n, p = scaled.design.shape
     if not scaled.quadratic or p < n:
-        point = exact_point(scaled, 0.0)  # refuses a loss with no minimum
+        answer = exact_answer(scaled, 0.0)  # refuses a loss with no minimum
+        point = answer.point()
         eta = scaled.design.times(point.x[0]) + point.x0[0]
         if is_determined(scaled, scaled.w * scaled.loss.curvature(eta, scaled.y)):
             return float(scaled.terms.value(point.x[0]))
+        # Constraints can keep a fit small and exact while rounding errors still choose it from among ties.
+        constrained = scaled.terms.box is not None or scaled.terms.rows is not None
+        if (answer.evidence.data_distance or constrained) and (near := nearby(scaled, 0.0)) is not None:
+            scaled = near.scaled
     return _limit_of_penalty(scaled)
 
 

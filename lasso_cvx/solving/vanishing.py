@@ -16,7 +16,8 @@ from lasso_cvx.model.terms import Terms
 from lasso_cvx.optimality.dual import pressure
 from lasso_cvx.solving import custom
 from lasso_cvx.solving.budget import typical_lam
-from lasso_cvx.solving.routes import exact_point
+from lasso_cvx.solving.nearby import data_of
+from lasso_cvx.solving.routes import exact_answer, exact_point
 
 
 def vanishing_lam(scaled: Scaled) -> float:
@@ -36,7 +37,8 @@ def vanishing_lam(scaled: Scaled) -> float:
         except InputError:
             return np.inf
         if not terms.penalised.all():
-            point = exact_point(scaled.with_terms(vanishing), 0.0)
+            answer = exact_answer(scaled.with_terms(vanishing), 0.0)
+            point, scaled = answer.point(), data_of(scaled, answer.evidence.data_distance, np.inf)
             eta, nu = scaled.design.times(point.x[0]) + point.x0[0], point.nu
             pull = scaled.design.transposed(-scaled.w * scaled.loss.derivative(eta, scaled.y))
             left = scaled.w @ scaled.loss.value(eta, scaled.y) - scaled.least_objective

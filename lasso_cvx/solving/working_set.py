@@ -108,7 +108,8 @@ class WorkingSet:
         design, w, size = self.design, self.scaled.w, len(self.columns)
         require_dense(size)
         if self._active is None:
-            self._active = ActiveSet(design.gram(w, np.zeros(size)), self.scaled.blur)
+            blur = self.scaled.blur + self.scaled.design.centring_error()
+            self._active = ActiveSet(design.gram(w, np.zeros(size)), blur)
         elif self._active.size < size:
             self._active.extend(design.cross(self._active.size, w), self.scaled.design.shape[1])
         return self._active

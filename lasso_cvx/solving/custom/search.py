@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -186,7 +186,7 @@ class Search:
             "residual": np.full_like(fit.x, np.nan),
             "gradient": gradient,
         }
-        rows = {name: np.array([value], float) for name, value in figures.items()}
+        rows: dict[str, Any] = {name: np.array([value], float) for name, value in figures.items()}
         return Evidence(slice(None), gradient_unit=unit / scaled.factor, basis="solver's dual bound", **rows)
 
     def _require_minimum(self, fit: Fit, strength: float) -> None:

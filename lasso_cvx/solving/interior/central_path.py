@@ -37,15 +37,21 @@ def is_bordered(scaled: Scaled) -> bool:
     return p > max(n, 150) and terms.rows.matrix.nnz <= 10 * p and n * n * p <= MAX_WORK / 3
 
 
-def interior_point(working: WorkingSet, strength: float, budget: bool, bordered: bool) -> Points:
-    """The optimum on these columns at a scaled lam or a positive budget, with a dual point."""
+def interior_point(
+    working: WorkingSet, strength: float, budget: bool, bordered: bool = False, damping: float = 1.0
+) -> Points:
+    """The optimum on these columns at a scaled lam or a positive budget, with a dual point.
+
+    `damping` multiplies the pull that keeps steps from drifting along dependent columns.
+    """
     (n, k), rows = working.design.shape, working.terms.rows
     if not bordered and (n + 2 * k + (len(rows.cost) if rows else 0)) * (k + 20) ** 2 > MAX_WORK:
         raise SolveError("the interior-point method was not tried on a problem this large")
     try:
-        point = _Path(Layout(working, strength, budget, bordered)).follow()
+        point = _Path(Layout(working, strength, budget, bordered), damping).follow()
         if budget and point.lam[0] == 0:  # the dual point of a slack budget is that of no penalty
-            point = _Path(Layout(working, 0.0, False, bordered)).follow()._replace(x=point.x, x0=point.x0)
+            free = _Path(Layout(working, 0.0, False, bordered), damping).follow()
+            point = free._replace(x=point.x, x0=point.x0)
     except (ValueError, RuntimeError, la.LinAlgError):  # SciPy's refusals of what is not finite, or singular
         raise SolveError("the interior-point method broke down") from None
     working.sweep_dust(point)
@@ -63,7 +69,8 @@ class _Direction(NamedTuple):
 
 
 class _Path:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, damping: float) -> None:
+        self.damping = damping
         self.layout, self.blocks, self.scaled, self.budget = (
             layout,
             layout.blocks,
@@ -102,7 +109,7 @@ class _Path:
         """The Newton system, with a light pull towards z for the directions that nothing else holds."""
         layout, loss = self.layout, self.layout.loss
         slopes = np.sqrt((loss.force**2 + loss.shift(mu, 0.0) ** 2) @ (1 / self.scaled.w))
-        damping = np.sqrt(mu + (1e-13 + 100 * self.scaled.blur) * slopes) * layout.hold
+        damping = self.damping * np.sqrt(mu + (1e-13 + 100 * self.scaled.blur) * slopes) * layout.hold
         first, *rows = (block.root(block.matrix) for block in self.blocks)
         if not layout.sparse:
             return Graded(np.vstack([first, *rows, np.diag(damping), *more]))
