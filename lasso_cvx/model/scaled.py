@@ -18,6 +18,7 @@ from lasso_cvx.model.arrays import EPS, Indices, Vector, column_label, per_colum
 from lasso_cvx.model.design import Conditioned, Design, condition
 from lasso_cvx.model.losses import Loss, Quantile, Response, Squared
 from lasso_cvx.model.moments import moments
+from lasso_cvx.model.outliers import Clipping
 from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.penalties import Columns
 from lasso_cvx.model.terms import Terms
@@ -51,17 +52,23 @@ class Scaled:
     null_intercept: float  # the x0 of the model with no columns; these three need a numeric loss
     null_objective: float
     null_pull: Vector  # minus the loss's gradient in x there
+    clipping: Clipping | None = None
     gram_error: float = 0.0  # relative error of the Gram matrix that stands in for the rows, if one does
 
+    class Reached(Exception):
+        """A fit came near a clipped response, so it says nothing about the user's problem."""
+
     @classmethod
-    def of(cls, problem: Problem, fit_pilot: PilotFit | None = None) -> Scaled:
+    def of(
+        cls, problem: Problem, fit_pilot: PilotFit | None = None, clipping: Clipping | None = None
+    ) -> Scaled:
         """Condition a problem. `fit_pilot` gives the named pilot for a loss other than squared."""
         X, y, weights = problem.X, problem.y, problem.sample_weight
         if weights is not None and not weights.all():
             X, y, weights = X[weights > 0], read_only(y[weights > 0]), weights[weights > 0]
         w = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
         problem.loss.check(y, problem.fit_intercept)
-        response = problem.loss.normalise(y, w, problem.fit_intercept)
+        response = problem.loss.normalise(y if clipping is None else clipping.y, w, problem.fit_intercept)
         null_intercept, null_objective, slope = _null_model(
             response.loss, response.y, w, problem.fit_intercept
         )
@@ -95,7 +102,7 @@ class Scaled:
         return cls(
             problem, columns.design, response.loss, response.y, w, problem.fit_intercept,
             terms.scaled(factor), columns, response, factor, terms, pilot,
-            null_intercept, null_objective, pull,
+            null_intercept, null_objective, pull, clipping,
         )  # fmt: skip
 
     @property
@@ -132,6 +139,22 @@ class Scaled:
             digit = self.blur + EPS * abs(self.response.shift) / self.response.scale
             share = min(max(share, 3e7 * digit), 1e-2)
         return np.maximum(objective, max(share * self.null_objective, 1e-20))
+
+    def is_reached(self, x: Vector, x0: float) -> bool:
+        """Whether this fit comes near a clipped response."""
+        if self.clipping is None:
+            return False
+        eta = self.design.times(x)[self.clipping.rows] + x0
+        return self.clipping.is_reached(self.response.shift + self.response.scale * eta)
+
+    def require_unreached(self, x: Vector, x0: float) -> None:
+        if self.is_reached(x, x0):
+            raise self.Reached
+
+    @property
+    def constant(self) -> float:
+        """What the clipped responses add to the user's objective."""
+        return 0.0 if self.clipping is None else self.clipping.constant
 
     def with_terms(self, terms: Terms) -> Scaled:
         """The same data under other terms of x."""

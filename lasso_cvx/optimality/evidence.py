@@ -41,6 +41,7 @@ class Evidence:
     gradient_unit: Vector
     basis: Basis = "duality gap"
     data_distance: float = 0.0  # of the columns that all this was measured on, from the user's
+    constant: float = 0.0  # which the user's objective has beyond `objective` and `bound`
 
     @property
     @np.errstate(invalid="ignore")  # a batch may hold a failed point, with an infinite objective
@@ -78,7 +79,7 @@ class Evidence:
             verdict=verdict,
             basis=self.basis,
             tol=tol,
-            objective=float(self.objective[k]),
+            objective=float(self.objective[k]) + self.constant,
             gap=max(gap, 0.0),
             relative_gap=max(gap, 0.0) / size,
             kkt_residual=float(self.kkt_residual[k]),
@@ -146,4 +147,5 @@ def weigh(
         gradient=dual.gradient,
         gradient_unit=unit / scaled.factor,
         data_distance=scaled.design.distance or 0.0,
+        constant=scaled.constant,
     )

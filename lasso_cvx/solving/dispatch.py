@@ -12,15 +12,35 @@ from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.solving import custom
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.nonconvex import stationary_points
+from lasso_cvx.solving.outliers import widened
 from lasso_cvx.solving.routes import answers, route
 from lasso_cvx.solving.unpenalised import least_penalty
-from lasso_cvx.solving.vanishing import vanishing_lam
+from lasso_cvx.solving.vanishing import user_lam_max
 
 
 def dispatch(
     scaled: Scaled, strengths: Vector, budget: bool, solver: str | None, tol: float, native_first: bool
 ) -> list[Answer]:
     """An answer for each lam or budget, both in the user's units, in the order given."""
+    found = clipped_answers(scaled, strengths, budget, solver, tol, native_first)
+    if scaled.clipping is not None and (again := [k for k, one in enumerate(found) if reaches(scaled, one)]):
+        for k, answer in zip(
+            again, dispatch(widened(scaled), strengths[again], budget, solver, tol, native_first)
+        ):
+            found[k] = answer
+    return found
+
+
+def reaches(scaled: Scaled, answer: Answer) -> bool:
+    """Whether an answer comes near a clipped response."""
+    evidence, row = answer.evidence, answer.row
+    return scaled.is_reached(*scaled.from_user(evidence.spread(evidence.coef[row]), evidence.intercept[row]))
+
+
+def clipped_answers(
+    scaled: Scaled, strengths: Vector, budget: bool, solver: str | None, tol: float, native_first: bool
+) -> list[Answer]:
+    """The same for the problem as it is clipped."""
     strengths = strengths if budget else strengths / scaled.unit
     if not scaled.numeric:
         return custom.answers(scaled, strengths, budget, solver, tol)
@@ -33,7 +53,7 @@ def dispatch(
         return answers(scaled, strengths, budget, solvers, tol)
     rest = iter(answers(scaled, strengths[strengths > 0], True, solvers, tol) if strengths.any() else ())
     nothing = answers(without_budget(scaled), np.zeros(1), False, solvers, tol)[0]
-    lam = np.array([vanishing_lam(scaled) * scaled.unit])
+    lam = np.array([user_lam_max(scaled)])
     nothing = nothing._replace(evidence=replace(nothing.evidence, lam=lam))
     return [next(rest) if strength else nothing for strength in strengths]
 

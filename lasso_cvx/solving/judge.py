@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lasso_cvx.errors import SolveError
-from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.arrays import EPS, Vector
 from lasso_cvx.model.dependence import DEPENDENCE_TOL
 from lasso_cvx.model.losses import Quantile
 from lasso_cvx.model.scaled import Scaled
@@ -17,10 +17,12 @@ from lasso_cvx.optimality.dual import dual_point, lower_bound
 from lasso_cvx.optimality.evidence import Evidence, weigh
 from lasso_cvx.optimality.existence import require_minimum
 from lasso_cvx.optimality.points import Points
+from lasso_cvx.optimality.scale import Residuals, Scale, strict_scale
 from lasso_cvx.solving import custom, nonconvex
 from lasso_cvx.solving.answer import Answer
-from lasso_cvx.solving.dispatch import dispatch, without_budget
+from lasso_cvx.solving.dispatch import clipped_answers, reaches, without_budget
 from lasso_cvx.solving.nearby import ORDINARY, as_given, data_of
+from lasso_cvx.solving.outliers import widening
 from lasso_cvx.solving.routes import exact_point
 from lasso_cvx.solving.unpenalised import full_penalty
 
@@ -39,6 +41,7 @@ def given_strength(scaled: Scaled) -> tuple[float, bool]:
     return value * full_penalty(scaled) if name == "s" and value else value, name != "lam"
 
 
+@widening
 def judge(
     scaled: Scaled,
     strength: float,
@@ -61,6 +64,7 @@ def judge(
         fit = scaled.design.times(x)
         if intercept is None:
             x0 = scaled.loss.best_shift(fit, scaled.y, scaled.w) if scaled.intercept else 0.0
+        scaled.require_unreached(x, x0)
         point = Points.one(x, x0, 0.0 if budget else strength / scaled.unit)
         if not scaled.terms.convex:
             return _judge_stationary(scaled, point, tol)
@@ -79,25 +83,31 @@ def _judge_convex(
     local = without_budget(scaled) if budget and strength == 0 else scaled
     budgets = np.array([strength]) if budget and strength else None
 
-    def measured(point: Points, bound: Vector) -> Evidence:
+    def measured(point: Points, bound: Vector, optimum: Points, gap: float = 0.0) -> Evidence:
         dual = dual_point(local, point, eta, repair=False)
         evidence = weigh(local, local.terms, slice(None), point, eta, dual, budgets, bound)
         if local is not scaled:
             evidence = replace(evidence, penalty=scaled.terms.value(point.x))
-        return evidence if overlap is None else _with_overlap(scaled, evidence, overlap, strength, budget)
+        if overlap is not None:
+            evidence = _with_overlap(scaled, evidence, overlap, strength, budget)
+        size, length = _scale_at(local, optimum, budget, evidence.size[0] / scaled.unit)
+        infeasibility = np.maximum(evidence.infeasibility, local.terms.violation(point.x) / length)
+        # Our own answer's gap shows how finely floats resolve this problem.
+        size = np.clip(1e7 * gap, size * scaled.unit, evidence.size)
+        return replace(evidence, size=size, infeasibility=infeasibility)
 
     needs_multipliers = local.terms.rows is not None or isinstance(scaled.loss, Quantile)
     if not (budget or needs_multipliers):
         own = dual_point(local, point, eta)
-        evidence = measured(point, lower_bound(local, local.terms, slice(None), point, own, None))
+        evidence = measured(point, lower_bound(local, local.terms, slice(None), point, own, None), point)
         if evidence.errors[0] <= tol:
             if not scaled.quadratic:
                 require_minimum(scaled, eta[0], strength > 0)
             return Judgement(evidence.certificate(0, scaled.problem, tol), evidence, None)
     try:
-        reference = dispatch(scaled, np.array([strength]), budget, None, np.inf, True)[0]
+        reference = clipped_answers(scaled, np.array([strength]), budget, None, np.inf, True)[0]
     except SolveError:
-        evidence = measured(point, np.array([scaled.least_objective]))
+        evidence = measured(point, np.array([scaled.least_objective]), point)
         return Judgement(evidence.certificate(0, scaled.problem, tol), evidence, None)
     if reference.evidence.data_distance and scaled.design.distance is None:
         # Huge coefficients would magnify the change to the data, so they are judged on the user's own.
@@ -106,11 +116,14 @@ def _judge_convex(
         data = data_of(scaled, distance) if ordinary else as_given(scaled)
         eta = data.design.times(point.x) + point.x0[:, None]
         return _judge_convex(data, strength, budget, point, eta, tol, overlap)
+    if reaches(scaled, reference):
+        raise Scaled.Reached
     best, row, exact = reference.evidence, reference.row, reference.point()
     point = point._replace(
         lam=exact.lam, nu=exact.nu, u=exact.u if isinstance(scaled.loss, Quantile) else None
     )
-    evidence = replace(measured(point, best.bound[[row]] / scaled.unit), lam=best.lam[[row]])
+    own_gap = abs(best.objective[row] - best.bound[row])
+    evidence = replace(measured(point, best.bound[[row]] / scaled.unit, exact, own_gap), lam=best.lam[[row]])
     beaten = (
         best.infeasibility[row] <= 1e-9
         and not evidence.objective[0] - best.objective[row] <= tol * evidence.size[0]
@@ -118,6 +131,19 @@ def _judge_convex(
     sure = beaten or reference.error <= 1e-3 * tol or np.isinf(evidence.objective[0])
     failure: Verdict = "suboptimal" if sure else "unknown"
     return Judgement(evidence.certificate(0, scaled.problem, tol, failure), evidence, reference)
+
+
+def _scale_at(scaled: Scaled, point: Points, budget: bool, usual: float) -> Scale:
+    loss, y, w, lam = scaled.loss, scaled.y, scaled.w, 0.0 if budget else point.lam[0]
+    eta = scaled.design.times(point.x[0]) + point.x0[0]
+    return strict_scale(
+        usual,
+        point.x[0],
+        Residuals.of(loss, eta, y, w),
+        lambda x: lam * scaled.terms.value(x),
+        lambda move: float(w @ loss.value(eta + move, y)),
+        scaled.blur + EPS * abs(scaled.response.shift) / scaled.response.scale,
+    )
 
 
 def _with_overlap(

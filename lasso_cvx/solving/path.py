@@ -66,7 +66,7 @@ class Path(Summary):
             part, start = slice(start, start + len(rows)), start + len(rows)
             chosen = np.array(rows)
             self.coefs[part, evidence.columns] = evidence.coef[chosen]
-            parts = evidence.lam, evidence.penalty, evidence.intercept, evidence.objective
+            parts = evidence.lam, evidence.penalty, evidence.intercept, evidence.objective + evidence.constant
             figures[:, part] = np.array([*parts, evidence.relative_gap])[:, chosen]
         lams, penalties, self.intercepts, self.objectives, gaps = figures
         self.lams = read_only(grid.copy() if budgets is None else lams)

@@ -21,6 +21,7 @@ from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.budget import FAINT, typical_lam
 from lasso_cvx.solving.dispatch import without_budget
 from lasso_cvx.solving.nearby import data_of
+from lasso_cvx.solving.outliers import covering
 from lasso_cvx.solving.routes import answers, exact_point, route
 from lasso_cvx.solving.strengths import prepare
 from lasso_cvx.solving.unpenalised import full_penalty
@@ -115,6 +116,7 @@ class Solution(Summary):
         scaled = self._scaled()
         if not (scaled.numeric and self.problem.convex):
             return None
+        scaled = covering(scaled, self.certificate.coef, self.intercept)
         scaled = data_of(scaled, self.certificate.data_distance)
         budget, lam = self.problem.lam is None, self.lam / scaled.unit
         start = scaled.from_user(self.certificate.coef, self.intercept)

@@ -14,8 +14,9 @@ from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.solving import custom
 from lasso_cvx.solving.budget import typical_lam
+from lasso_cvx.solving.outliers import clipping_of, widening
 from lasso_cvx.solving.routes import exact_point
-from lasso_cvx.solving.vanishing import vanishing_lam
+from lasso_cvx.solving.vanishing import user_lam_max
 
 
 def prepare(problem: Problem) -> Scaled:
@@ -24,20 +25,26 @@ def prepare(problem: Problem) -> Scaled:
         raise InputError(
             f"expected a Problem, not a {type(problem).__name__}. Build one, as in lc.lasso(X, y, lam=0.1)."
         )
-    return Scaled.of(problem, _pilot)
+    return Scaled.of(problem, _pilot, clipping_of(problem))
 
 
 def _pilot(problem: Problem, choice: str) -> Vector:
     """The unpenalised fit of a loss other than squared, or a lightly ridged one on standardised columns."""
     weights = problem.penalty_weights
     kept = None if weights is None else np.where(np.isinf(weights), np.inf, 1.0)
-    scaled = Scaled.of(
+    scaled = prepare(
         problem.replace(penalty=Bridge(2), penalty_weights=kept, constraints=(), standardize=False)
     )
     if not scaled.numeric:
         raise InputError("a named pilot needs a loss with numeric methods. Pass coefficients as the pilot.")
-    ridged = scaled.with_terms(replace(scaled.terms, ridge=np.ones(problem.shape[1])))
-    return scaled.factor * exact_point(ridged, 0.01 if choice == "ridge" else 0.0).x[0]
+    return _ridge_fit(scaled, 0.01 if choice == "ridge" else 0.0)
+
+
+@widening
+def _ridge_fit(scaled: Scaled, lam: float) -> Vector:
+    point = exact_point(scaled.with_terms(replace(scaled.terms, ridge=np.ones(len(scaled.factor)))), lam)
+    scaled.require_unreached(point.x[0], point.x0[0])
+    return scaled.factor * point.x[0]
 
 
 def lam_max(problem: Problem) -> float:
@@ -47,13 +54,13 @@ def lam_max(problem: Problem) -> float:
     own terms it is approximate.
     """
     scaled = prepare(problem)
-    top = vanishing_lam(scaled)
+    top = user_lam_max(scaled)
     if np.isinf(top):
         raise InputError(
             "no lam makes this penalty exactly zero: it is smooth at zero (as a bridge with q > 1 is), or "
             "the constraints forbid it. lc.solve_path chooses a grid without lam_max."
         )
-    return top * scaled.unit
+    return top
 
 
 def lam_grid(scaled: Scaled, count: int, ratio: float | None = None) -> Vector:
@@ -64,7 +71,7 @@ def lam_grid(scaled: Scaled, count: int, ratio: float | None = None) -> Vector:
     """
     depth = 1e-3 if scaled.problem.largest_sample_size > scaled.design.shape[1] else 1e-2
     try:
-        top = vanishing_lam(scaled)
+        top = user_lam_max(scaled) / scaled.unit
     except SolveError:  # a grid needs only the right order of magnitude
         top = np.inf
     if np.isinf(top):

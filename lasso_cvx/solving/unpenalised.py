@@ -14,9 +14,11 @@ from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving import backends, custom
 from lasso_cvx.solving.budget import FAINT, typical_lam
 from lasso_cvx.solving.nearby import nearby
+from lasso_cvx.solving.outliers import widening
 from lasso_cvx.solving.routes import exact_answer, exact_point
 
 
+@widening
 def full_penalty(scaled: Scaled) -> float:
     """The penalty of the unpenalised fit; the smallest, where that fit is not unique."""
     if not scaled.numeric:
@@ -25,6 +27,7 @@ def full_penalty(scaled: Scaled) -> float:
     if not scaled.quadratic or p < n:
         answer = exact_answer(scaled, 0.0)  # refuses a loss with no minimum
         point = answer.point()
+        scaled.require_unreached(point.x[0], point.x0[0])
         eta = scaled.design.times(point.x[0]) + point.x0[0]
         if is_determined(scaled, scaled.w * scaled.loss.curvature(eta, scaled.y)):
             return float(scaled.terms.value(point.x[0]))
@@ -51,6 +54,7 @@ def _limit_of_penalty(scaled: Scaled) -> float:
 
     def fit(lam: float, near: Points | None) -> tuple[Points, float, float]:
         point = exact_point(scaled, lam, near and (near.x[0], float(near.x0[0])), 1e-6 if near else np.inf)
+        scaled.require_unreached(point.x[0], point.x0[0])
         loss = scaled.w @ scaled.loss.value(scaled.design.times(point.x[0]) + point.x0[0], scaled.y)
         return point, float(loss), float(scaled.terms.value(point.x[0]))
 

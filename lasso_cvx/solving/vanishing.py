@@ -17,7 +17,14 @@ from lasso_cvx.optimality.dual import pressure
 from lasso_cvx.solving import custom
 from lasso_cvx.solving.budget import typical_lam
 from lasso_cvx.solving.nearby import data_of
+from lasso_cvx.solving.outliers import widening
 from lasso_cvx.solving.routes import exact_answer, exact_point
+
+
+@widening
+def user_lam_max(scaled: Scaled) -> float:
+    """`lam_max` in the user's units; inf where there is none."""
+    return vanishing_lam(scaled) * scaled.unit
 
 
 def vanishing_lam(scaled: Scaled) -> float:
@@ -31,6 +38,7 @@ def vanishing_lam(scaled: Scaled) -> float:
         return lasso**curve.q * scaled.null_objective ** (1 - curve.q) if lasso else 0.0
     vanishing = terms.vanishing() if terms.box or terms.rows or not terms.penalised.all() else None
     eta, pull, nu = np.full_like(scaled.y, scaled.null_intercept), scaled.null_pull, None
+    scaled.require_unreached(0 * pull, scaled.null_intercept)
     if vanishing is not None:
         try:
             feasible_point(vanishing)
@@ -39,6 +47,7 @@ def vanishing_lam(scaled: Scaled) -> float:
         if not terms.penalised.all():
             answer = exact_answer(scaled.with_terms(vanishing), 0.0)
             point, scaled = answer.point(), data_of(scaled, answer.evidence.data_distance, np.inf)
+            scaled.require_unreached(point.x[0], point.x0[0])
             eta, nu = scaled.design.times(point.x[0]) + point.x0[0], point.nu
             pull = scaled.design.transposed(-scaled.w * scaled.loss.derivative(eta, scaled.y))
             left = scaled.w @ scaled.loss.value(eta, scaled.y) - scaled.least_objective
@@ -52,7 +61,8 @@ def vanishing_lam(scaled: Scaled) -> float:
     if curve is None or isinstance(curve, Power):
         size = pressure(replace(terms, curve=None) if curve else terms, pull[None], np.zeros(1))[0]
         return float((size[steep] / terms.kink[steep]).max(initial=0))
-    low, high = np.array([1e-15, 1e15]) * typical_lam(terms, pull)
+    # Columns in very different units put lam_max anywhere, so the bracket is as wide as floats allow.
+    low, high = np.array([1e-100, 1e100]) * typical_lam(terms, pull)
     if _released(terms, pull, high) or not _released(terms, pull, low):
         return np.inf if _released(terms, pull, high) else 0.0
     while low < (middle := np.sqrt(low * high)) < high:

@@ -8,6 +8,7 @@ import cvxpy as cp
 import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Vector
+from lasso_cvx.optimality.scale import Scale
 from lasso_cvx.solving import backends
 from lasso_cvx.solving.custom import bounds
 from lasso_cvx.solving.custom.rescaling import Rescaling
@@ -33,7 +34,8 @@ class Program:
     """The problem near one strength, which is a Parameter if `reuse`. Other columns are held at zero.
 
     `around` is an earlier answer, whose objective and predictions then set the units. `zoom` widens
-    the view, for an optimum that constraints put far from anything that the data suggests.
+    the view, for an optimum that constraints put far from anything that the data suggests. A `local` scale
+    makes the variables short steps from `around`, to resolve what a dominant coefficient hides.
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class Program:
         reuse: bool = False,
         around: Fit | None = None,
         zoom: float = 1.0,
+        local: Scale | None = None,
     ) -> None:
         self.symbolic, self.columns, self.budget, self._strength = symbolic, columns, budget, strength
         self._part = slice(None) if columns is None else columns
@@ -55,7 +58,12 @@ class Program:
             else symbolic.joint_stretch(strength, budget, around)
         )[self._part]
         step, self._gain = scale * self._stretch, 1 / spread
-        if around is not None:
+        self._origin = np.zeros(len(step))
+        if around is not None and local is not None:
+            self._origin, self._gain = around.x[self._part], 1 / local.size
+            shift, scale = around.x0, scale * local.length
+            step = np.minimum(step, scale)
+        elif around is not None:
             step = np.maximum(step, np.abs(around.x[self._part]))
             self._gain = 1 / symbolic.size(around.loss + (0 if budget else strength * around.penalty))
             shift, scale = around.x0, zoom * symbolic.leeway(around.eta, 1 / self._gain)
@@ -65,7 +73,9 @@ class Program:
             step = np.full_like(step, scale)
             self._gain = 1 / (rise if spread < rise < np.inf else zoom * spread)
         self._step, self._shift, self._scale = step, shift, scale
-        self._reach = np.maximum(symbolic.units.scale * self._stretch / step, 1)
+        self._reach = (
+            np.ones(len(step)) if local else np.maximum(symbolic.units.scale * self._stretch / step, 1)
+        )
         self.level = cp.Parameter(nonneg=True, value=1.0) if reuse and strength else 1.0
         with backends.COMPILING:
             self._build(shift if around is None else around.eta)
@@ -102,13 +112,18 @@ class Program:
         if self._u0 is not None:
             fit = fit + self._u0
         # With the predictions as variables, X enters once, and the link's multiplier is the loss's slope.
-        self._link = v == fit + (self._shift * rows.intercept - centre) / scale
+        level = self._shift * rows.intercept + design.times(self._origin)
+        self._link = v == fit + (level - centre) / scale
         rng = np.random.default_rng(0)
         probes = [
-            {x.id: step * rng.normal(size=u.size), eta.id: centre + scale * rng.normal(size=v.size)}
+            {
+                x.id: self._origin + step * rng.normal(size=u.size),
+                eta.id: centre + scale * rng.normal(size=v.size),
+            }
             for _ in range(3)
         ]
-        rescaling = Rescaling({x.id: cp.multiply(step, u), eta.id: centre + scale * v}, probes)
+        coefficients = cp.multiply(step, u) + self._origin if self._origin.any() else cp.multiply(step, u)
+        rescaling = Rescaling({x.id: coefficients, eta.id: centre + scale * v}, probes)
         objective = self._gain * rescaling.expression(loss)
         penalty, limits, self._limit = terms.expression(x), terms.constraints(x), None
         if not self._strength:
@@ -135,6 +150,7 @@ class Program:
             x0 = self._shift + self._scale * float(self._u0.value)
             if design.sparse and design.offset is not None:
                 x0 += float((x / scaled.columns.scale)[self._part] @ design.offset)
+        x[self._part] += self._origin
         lam = np.nan if self.budget else strength
         if self._limit is not None and self._limit.dual_value is not None:
             lam = max(float(np.sum(self._limit.dual_value)), 0.0) / (self._gain * self._strength)

@@ -11,8 +11,10 @@ import numpy as np
 from lasso_cvx.errors import InputError, SolveError
 from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.curves import Norms
+from lasso_cvx.optimality.certificate import Basis
 from lasso_cvx.optimality.dual import pressure
 from lasso_cvx.optimality.evidence import Evidence
+from lasso_cvx.optimality.scale import Scale
 from lasso_cvx.solving.custom import bounds
 from lasso_cvx.solving.custom.program import Program, Proposal
 from lasso_cvx.solving.custom.symbolic import Fit, Symbolic
@@ -21,7 +23,15 @@ from lasso_cvx.solving.custom.tidying import coefficients, tidy
 GOOD_ENOUGH = 1e-8  # no further solver is tried for an answer this good
 FIRST_COLUMNS = 100
 # Units and their zoom. A solver that stalls near the best answer seldom does so again at another zoom.
-VIEWS = (("estimated", 1.0), ("far", 1e6), ("near", 1.0), ("again", 0.1), ("again", 10.0))
+VIEWS = (
+    ("estimated", 1.0),
+    ("far", 1e6),
+    ("near", 1.0),
+    ("again", 0.1),
+    ("again", 10.0),
+    ("local", 1.0),
+    ("local", 1.0),
+)
 
 
 class Found(NamedTuple):
@@ -66,11 +76,14 @@ class Search:
         passes = False
         for (view, zoom), name in product(VIEWS, solvers):
             distant = known is None or np.abs(known.x).max() > 1e3 * self.symbolic.units.scale
-            near = view in ("near", "again")
+            near = view in ("near", "again", "local")
             if (view == "far" and not distant) or (near and known is None) or (view == "again" and passes):
                 continue
+            scale = self.scale(known, strength) if view == "local" and known else None
+            if scale and (passes or scale.length == 1):
+                continue
             try:
-                found = self._attempt(strength, name, zoom, known if near else None)
+                found = self._attempt(strength, name, zoom, known if near else None, scale)
             except InputError:
                 if name == solvers[0]:
                     raise
@@ -82,7 +95,9 @@ class Search:
             # A bound that a feasible point beats was charged too little for its residual.
             feasible = [other.fit for other in tried if self.shortfall(other.fit, strength) <= 1e-10]
             least = min((self.objective(fit, strength) for fit in feasible), default=np.inf)
-            ceiling = least + GOOD_ENOUGH * self.symbolic.size(least)
+            ceiling = least + GOOD_ENOUGH * min(
+                self.symbolic.size(least), self.scale(found.fit, strength).size
+            )
             bound = max((b for other in tried if (b := other.proposal.bound) <= ceiling), default=-np.inf)
             bound = max(bound, self._floor)
             rivals = [other._replace(proposal=other.proposal._replace(bound=bound)) for other in tried]
@@ -93,12 +108,16 @@ class Search:
             passes = self.error(best, strength) <= tol
             yield best
 
-    def _attempt(self, strength: float, solver: str, zoom: float, known: Fit | None) -> Found | str:
+    def _attempt(
+        self, strength: float, solver: str, zoom: float, known: Fit | None, local: Scale | None
+    ) -> Found | str:
         symbolic = self.symbolic
         while True:
             columns = None if self.budget and not strength else self._columns
             if zoom != 1 or known is not None:
-                program = Program(symbolic, columns, strength, self.budget, around=known, zoom=zoom)
+                program = Program(
+                    symbolic, columns, strength, self.budget, around=known, zoom=zoom, local=local
+                )
             elif self._program is not None and self._program.suits(columns, strength):
                 program = self._program
             else:
@@ -115,7 +134,8 @@ class Search:
             return proposal
         fit = symbolic.fit(proposal.x, proposal.x0, strength, self.budget)
         if self.refine:
-            fit = tidy(symbolic, fit, 0.0 if np.isnan(proposal.lam) else proposal.lam, strength, self.budget)
+            lam = 0.0 if np.isnan(proposal.lam) else proposal.lam
+            fit = tidy(symbolic, fit, lam, strength, self.budget, self.scale(fit, strength))
         return Found(fit, proposal, solver)
 
     def _first_columns(self) -> Indices | None:
@@ -149,20 +169,34 @@ class Search:
     def objective(self, fit: Fit, strength: float) -> float:
         return fit.loss if self.budget or not strength else fit.loss + strength * fit.penalty
 
+    def scale(self, fit: Fit, strength: float, optimum: Fit | None = None) -> Scale:
+        """What the fit's gap is relative to, given an optimum if the fit is not one itself."""
+        symbolic, objective, lam = (
+            self.symbolic,
+            self.objective(fit, strength),
+            0.0 if self.budget else strength,
+        )
+        constant = lam * symbolic.base_penalty
+        usual = min(symbolic.size(objective), symbolic.size(objective - constant))
+        return symbolic.scale_at(optimum or fit, lam, usual)
+
     def shortfall(self, fit: Fit, strength: float) -> float:
         return self.symbolic.shortfall(fit, strength if self.budget else None)
 
     def error(self, found: Found, strength: float) -> float:
         """The least tolerance at which an answer passes."""
         objective = self.objective(found.fit, strength)
-        gap = abs(objective - found.proposal.bound) / self.symbolic.size(objective)
+        gap = abs(objective - found.proposal.bound) / self.scale(found.fit, strength).size
         return max(gap, self.shortfall(found.fit, strength)) if np.isfinite(gap) else np.inf
 
-    def evidence(self, fit: Fit, proposal: Proposal, strength: float, own: bool = True) -> Evidence:
+    def evidence(
+        self, fit: Fit, proposal: Proposal, strength: float, own: bool = True, optimum: Fit | None = None
+    ) -> Evidence:
         """What the proposal proves about a fit, which is the solver's `own` or anyone's."""
         symbolic, scaled = self.symbolic, self.symbolic.scaled
         objective, infeasibility = self.objective(fit, strength), self.shortfall(fit, strength)
-        size, lam, unit = symbolic.size(objective), proposal.lam, scaled.unit
+        (size, length), lam, unit = self.scale(fit, strength, optimum), proposal.lam, scaled.unit
+        infeasibility = max(infeasibility, fit.violation / length)
         slack = max(strength - fit.penalty, 0) if self.budget else 0.0
         if own and slack > 1e-3 * strength and lam * slack <= 1e-6 * size:
             lam = 0.0
@@ -187,7 +221,10 @@ class Search:
             "gradient": gradient,
         }
         rows: dict[str, Any] = {name: np.array([value], float) for name, value in figures.items()}
-        return Evidence(slice(None), gradient_unit=unit / scaled.factor, basis="solver's dual bound", **rows)
+        basis: Basis = "solver's dual bound"
+        return Evidence(
+            slice(None), gradient_unit=unit / scaled.factor, basis=basis, constant=scaled.constant, **rows
+        )
 
     def _require_minimum(self, fit: Fit, strength: float) -> None:
         """Refuse a fit that is only a point on a ray along which the objective falls for ever."""

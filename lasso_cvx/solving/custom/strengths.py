@@ -19,6 +19,7 @@ def full_penalty(scaled: Scaled) -> float:
     symbolic = Symbolic(scaled)
     search = Search(symbolic, False)
     free = search.best(0.0, None, 1e-6).fit
+    scaled.require_unreached(free.x, free.x0)
     # As lam falls to zero the fit tends to the unpenalised one with the least penalty, in the end linearly.
     spread = symbolic.units.spread
     lam = 1e-5 * spread / symbolic.typical_penalty
@@ -42,9 +43,11 @@ def limiting_lam(symbolic: Symbolic) -> float:
     search, last, rate = Search(symbolic, True), np.nan, np.nan
     for share in 10.0 ** -np.arange(3, 15):
         try:
-            lam = search.best(share * symbolic.typical_penalty, None, 1e-6).proposal.lam
+            best = search.best(share * symbolic.typical_penalty, None, 1e-6)
         except LassoCvxError:
             break
+        symbolic.scaled.require_unreached(best.fit.x, best.fit.x0)
+        lam = best.proposal.lam
         if lam * symbolic.typical_penalty <= 1e-7 * symbolic.units.spread:
             return 0.0
         if abs(lam - last) <= 2e-3 * lam:

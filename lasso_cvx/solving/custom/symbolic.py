@@ -13,6 +13,7 @@ import scipy
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.terms import Terms
+from lasso_cvx.optimality.scale import Residuals, Scale, strict_scale
 from lasso_cvx.solving import backends
 from lasso_cvx.solving.custom.mean_loss import MeanLoss
 from lasso_cvx.solving.custom.trees import growth, number_at, ties, typical, violation
@@ -62,6 +63,11 @@ class Symbolic:
 
     def penalty_at(self, x: Vector) -> float:
         return float(self.scaled.terms.value(x)) + number_at(self.functions, {self.x.id: x})
+
+    @cached_property
+    def base_penalty(self) -> float:
+        """The penalty of zero coefficients, if they are in its domain."""
+        return float(np.nan_to_num(self.penalty_at(np.zeros(self.x.size)), posinf=0))
 
     def steepness(self, x: Vector) -> Vector:
         """For each column, at least the size of the penalty's slope: its steeper chord within the domain."""
@@ -121,6 +127,28 @@ class Symbolic:
         """What a gap is relative to: the objective, unless a constant in the terms makes that misleading."""
         spread = max(self.units.spread, abs(objective - self.units.null))
         return float(np.clip(abs(objective), FLOOR * spread, spread)) if np.isfinite(objective) else 1.0
+
+    def scale_at(self, fit: Fit, lam: float, usual: float) -> Scale:
+        """The strict scale at a fit near the optimum, where its residuals can be told."""
+        scaled, perfect = self.scaled, self.loss_at(self.scaled.y)
+        if scaled.loss.numeric:
+            residuals = Residuals.of(scaled.loss, fit.eta, scaled.y, scaled.w)
+        elif perfect <= fit.loss < np.inf:  # y itself is a prediction, and perhaps the best
+            loss, size = fit.loss - perfect, float(scaled.w @ np.abs(fit.eta - scaled.y))
+            residuals = Residuals(loss, size, 2 * loss / size if size else 0.0)
+        else:
+            return Scale(usual)
+        unit = self.units.scale
+        if residuals.loss > 1e-3 * usual or residuals.size > 1e-3 * unit:  # no coefficient dominates
+            return Scale(usual)
+        return strict_scale(
+            usual,
+            fit.x / unit,
+            Residuals(residuals.loss, residuals.size / unit, residuals.slope * unit),
+            lambda x: lam and lam * abs(self.penalty_at(x * unit) - self.base_penalty),
+            lambda move: abs(self.loss_at(fit.eta + move * unit) - fit.loss),
+            scaled.blur,
+        )
 
     @cached_property
     def _growth(self) -> list[tuple[Vector, float]]:

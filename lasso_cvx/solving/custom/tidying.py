@@ -8,12 +8,13 @@ from functools import partial
 import numpy as np
 
 from lasso_cvx.model.arrays import Vector
+from lasso_cvx.optimality.scale import Scale
 from lasso_cvx.solving.custom.symbolic import Fit, Symbolic
 
 _DISTANCES = (1e-9, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3)
 
 
-def tidy(symbolic: Symbolic, fit: Fit, lam: float, strength: float, budget: bool) -> Fit:
+def tidy(symbolic: Symbolic, fit: Fit, lam: float, strength: float, budget: bool, scale: Scale) -> Fit:
     """Round coefficients to zero, a bound or their neighbour, from ever farther, while that does no harm.
 
     Clearing dust lowers loss + lam * penalty, and clearing a coefficient that is truly small raises it.
@@ -26,13 +27,12 @@ def tidy(symbolic: Symbolic, fit: Fit, lam: float, strength: float, budget: bool
         return other.loss + (lam * other.penalty if lam > 0 else 0)
 
     excess = partial(symbolic.shortfall, limit=strength if budget else None)
-    step = symbolic.units.scale * symbolic.stretch(strength, budget)
+    step = symbolic.units.scale * np.minimum(symbolic.stretch(strength, budget), scale.length)
 
     def rounded(x: Vector, near: Vector) -> Vector:
         x = np.where(np.abs(x) <= near, 0, x)
         return np.where(x <= lower + near, lower, np.where(x >= upper - near, upper, x))
 
-    size = symbolic.size(merit(fit))
     moves: list[Callable[[Vector, Vector], Vector]] = [rounded]
     if terms.functions or terms.couples:
         moves.append(partial(_tied, symbolic.scaled.factor))
@@ -44,7 +44,7 @@ def tidy(symbolic: Symbolic, fit: Fit, lam: float, strength: float, budget: bool
             if np.array_equal(x := move(fit.x, distance * step), fit.x):
                 continue
             other = symbolic.fit(x, fit.x0, strength, budget)
-            allowed = size * (1e-9 if distance <= 1e-7 else 1e-15)
+            allowed = scale.size * (1e-9 if distance <= 1e-7 else 1e-15)
             if not np.isfinite(merit(fit)) or (
                 merit(other) <= merit(fit) + allowed and excess(other) <= max(excess(fit), 1e-9)
             ):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -34,7 +35,8 @@ def answers(scaled: Scaled, strengths: Vector, budget: bool, solver: str | None,
         best = search.best(strength, solver, tol)
         evidence = search.evidence(best.fit, best.proposal, strength)
         if budget and not strength:
-            evidence = replace(evidence, lam=np.array([limiting_lam(symbolic) * scaled.unit]))
+            with suppress(Scaled.Reached):  # the caller then solves again
+                evidence = replace(evidence, lam=np.array([limiting_lam(symbolic) * scaled.unit]))
         found[strength] = Answer(evidence, 0, best.solver)
     if (worst := max(answer.error for answer in found.values())) > tol:
         bounds.warn_unknown(worst, tol)
@@ -55,6 +57,7 @@ def judge(
     search, best = Search(symbolic, budget), None
     try:
         best = search.best(strength, None, tol)
+        scaled.require_unreached(best.fit.x, best.fit.x0)
         proposal = best.proposal
     except SolveError:
         lam = np.nan if budget else strength
@@ -63,6 +66,7 @@ def judge(
         x, x0 = scaled.from_user(coef, intercept or 0.0)
         if intercept is None and scaled.intercept:
             x0 = symbolic.best_shift(scaled.design.times(x), proposal.x0, symbolic.units.scale)
+        scaled.require_unreached(x, x0)
         fit = symbolic.fit(x, x0, strength, budget)
         if overlap is not None:  # the split's two parts pay for what they share, and neither is negative
             shared = overlap / scaled.factor
@@ -70,7 +74,9 @@ def judge(
                 penalty=fit.penalty + scaled.terms.overlap(shared),
                 violation=max(fit.violation, -shared.min() / symbolic.units.scale),
             )
-        evidence = replace(search.evidence(fit, proposal, strength, own=False), coef=coef[None].copy())
+        evidence = replace(
+            search.evidence(fit, proposal, strength, False, best and best.fit), coef=coef[None].copy()
+        )
         failure: Verdict = "suboptimal" if _beaten(search, best, evidence, strength, tol) else "unknown"
         certificate = evidence.certificate(0, scaled.problem, tol, failure)
     if certificate.verdict == "unknown":

@@ -1,0 +1,76 @@
+"""What the gap of an outside answer is relative to: the objective, less the parts that only inflate it.
+
+An outlier under a robust loss adds to the objective without moving the optimum. So does a coefficient far
+larger than the residuals, which also inflates the null model's objective. Neither may hide an error.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from lasso_cvx.model.arrays import EPS, Vector
+from lasso_cvx.model.losses import Loss
+
+OUTLYING = 100  # times the median row's loss
+DOMINANT = 1e4  # times the residuals; an ordinary path ends well short of this
+PERFECT = 1e-11  # residuals this small, beside coefficients of order one, are rounding
+RESOLVED = 1e8  # times its rounding error is the least size, so that rounding alone never fails a gap of 1e-6
+
+
+class Residuals(NamedTuple):
+    """The mean loss of a fit above a perfect one, the size of its residuals, and that of its slopes."""
+
+    loss: float
+    size: float
+    slope: float
+
+    @classmethod
+    def of(cls, loss: Loss, eta: Vector, y: Vector, w: Vector) -> "Residuals":
+        """For a loss with numeric methods. Outliers count for nothing if its slopes are bounded."""
+        losses, (low, high) = loss.value(eta, y), loss.slopes(y)
+        robust = np.all((-np.inf < low) & (low < 0) & (high > 0) & (high < np.inf))
+        if robust and losses.max() > 0:
+            median = np.median(losses[losses >= 1e-9 * losses.max()])  # of the rows not fitted exactly
+            losses = np.where(losses > OUTLYING * median, 0, losses)
+        mean, slope = float(w @ losses), float(np.sqrt(w @ loss.derivative(eta, y) ** 2))
+        return cls(mean, 2 * mean / slope if slope else 0.0, slope)
+
+
+class Scale(NamedTuple):
+    """What a gap is relative to, and the unit of a violation, which is 1 unless a coefficient dominates."""
+
+    size: float
+    length: float = 1.0
+
+
+def strict_scale(
+    usual: float,
+    x: Vector,
+    residuals: Residuals,
+    cost: Callable[[Vector], float],
+    rise: Callable[[float], float],
+    precision: float = EPS,
+) -> Scale:
+    """The scale at a point x near the optimum. Its size is never above the `usual` one.
+
+    `cost` is lam times the penalty, and `rise` the loss's rise when all predictions move by some amount.
+    `precision` is that of the data.
+    """
+    sizes = np.abs(x)
+    noise, largest = residuals.size, max(float(sizes.max(initial=0)), 1.0)
+    size = residuals.loss
+    if noise <= max(PERFECT, 100 * precision) * largest:
+        # With no residuals to go by, a typical coefficient stands in for them.
+        real = sizes[sizes > 1e3 * PERFECT * largest]
+        if not len(real):
+            return Scale(usual)
+        noise = float(np.quantile(real, 0.5, method="lower"))
+        size = rise(noise)
+    dominant = sizes > DOMINANT * noise
+    size += cost(np.where(dominant, 0, x))
+    rounding = (16 * EPS + precision) * residuals.slope * (sizes.sum() + 1)
+    length = max(float(sizes.max(initial=noise, where=~dominant)), RESOLVED * EPS * largest)
+    return Scale(
+        float(np.fmin(usual, max(size, RESOLVED * rounding))), min(length, 1) if dominant.any() else 1.0
+    )
