@@ -147,7 +147,11 @@ class Group(OwnsFields, Penalty):
 
 
 def _absolute_rows(D: Any, columns: Columns) -> Terms:
-    matrix = sp.csr_array(sp.csr_array(D) @ sp.diags_array(columns.weights))
+    D = sp.csr_array(D)
+    # A weight of 0 frees a column. A difference that lost it would pull the other side to zero, so it goes.
+    differences = np.abs(D.sum(1)) <= 1e-12 * abs(D).sum(1)
+    kept = ~(differences & (abs(D) @ (columns.weights == 0) > 0))
+    matrix = sp.csr_array(D[kept] @ sp.diags_array(columns.weights))
     zeros = np.zeros(matrix.shape[0])
     return Terms(0 * columns.weights, rows=Rows(matrix, zeros, zeros, zeros + 1) if len(zeros) else None)
 

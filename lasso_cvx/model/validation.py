@@ -114,6 +114,8 @@ def row_positions(rows: Any, n: int) -> Indices:
 def check_terms(problem: Problem) -> None:
     """Refuse terms that do not fit the data, or each other."""
     weights = problem.sample_weight
+    if problem.y @ problem.y < 1e-280 and problem.y.any():
+        raise InputError("y is too small to square (below 1e-140). Rescale it.")
     problem.loss.check(problem.y if weights is None else problem.y[weights > 0], problem.fit_intercept)
     always_fits = isinstance(problem.penalty, L1 | Bridge | ElasticNet) and problem.loss.numeric
     if always_fits and not problem.constraints and (problem.fit_intercept or not problem.standardize):

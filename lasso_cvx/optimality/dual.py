@@ -110,9 +110,14 @@ def pressure(terms: Terms, pull: Vector, lam: Vector) -> Vector:
     return size
 
 
+def _exceeds_kink(terms: Terms, dual: Dual, lam: Vector) -> Mask:
+    """The columns whose pull may be more than the kink holds, at some point."""
+    return np.maximum(dual.pull.max(0), -dual.pull.min(0)) > lam.min() * terms.kink
+
+
 def objections(terms: Terms, dual: Dual, lam: Vector, inside: Indices) -> tuple[Mask, Indices]:
     """Which points some column not `inside` should leave zero at, and which columns those are."""
-    suspects = np.maximum(dual.pull.max(0), -dual.pull.min(0)) > lam.min() * terms.kink
+    suspects = _exceeds_kink(terms, dual, lam)
     suspects[inside] = False
     columns = np.flatnonzero(suspects)
     if not len(columns):
@@ -136,23 +141,42 @@ def box_multipliers(terms: Terms, x: Vector, pull: Vector, lam: Vector, noise: A
 
 
 def lower_bound(
+    scaled: Scaled, support: Indices | slice, points: Points, dual: Dual, budgets: Vector | None
+) -> Vector:
+    """What no feasible objective can be below, from a dual point with every column's pull.
+
+    The points' x covers the columns of `support`. It only sets the allowances for rounding.
+    """
+    terms = scaled.terms
+    columns: Indices | slice = slice(None)
+    if not isinstance(support, slice):
+        x = np.zeros((len(points.x), len(terms.kink))) if terms.curve else None
+        if x is None:  # h then separates, and a column whose kink holds its pull adds nothing to h*
+            kept = _exceeds_kink(terms, dual, points.lam)
+            kept |= False if terms.box is None else (terms.box[0] > 0) | (terms.box[1] < 0)
+            kept[support] = False
+            columns = np.append(support, np.flatnonzero(kept))
+            terms, dual = replace(terms, rows=None).take(columns), dual.take(slice(None), columns)
+            x, support = np.zeros((len(points.x), len(columns))), slice(len(support))
+        x[:, support] = points.x
+        points = points._replace(x=x)
+    return _bound(scaled, terms, columns, points, dual, budgets)
+
+
+def _bound(
     scaled: Scaled, terms: Terms, columns: Indices | slice, points: Points, dual: Dual, budgets: Vector | None
 ) -> Vector:
-    """What no feasible objective can be below.
-
-    `terms`, the points and the pull may cover only some `columns`, if no other has a `pressure` above its
-    noise: such a column adds nothing to h*.
-    """
+    rows = scaled.terms.rows
     x, lam, pull = points.x, points.lam, dual.pull
     paid = []
     if terms.box is not None:
         held = box_multipliers(terms, x, pull, lam, dual.noise)
         pull = pull - held
         paid.append(_support(held, *terms.box))
-    if terms.rows is not None and dual.nu is not None:
-        paid.append(_support(dual.nu, terms.rows.lower, terms.rows.upper))
+    if rows is not None and dual.nu is not None:
+        paid.append(_support(dual.nu, rows.lower, rows.upper))
     noise = dual.noise
-    if scaled.blur > ROUNDING or terms.rows is not None:
+    if scaled.blur > ROUNDING or rows is not None:
         excess = np.maximum(
             np.abs(pull) - lam[:, None] * np.maximum(terms.kink, np.abs(terms.gradient(x))), 0
         )

@@ -105,9 +105,19 @@ def weigh(
     budgets: Vector | None,
     bound: Vector | None = None,
 ) -> Evidence:
-    """Measure points that live on some columns. `bound` is a lower bound already proved, in scaled units."""
+    """Measure points that live on some columns, which `terms` covers. The dual points cover all columns.
+
+    `bound` is a lower bound already proved, in scaled units.
+    """
     lam, unit = points.lam, scaled.unit
+    proved = lower_bound(scaled, columns, points, dual, budgets) if bound is None else bound
     penalty = terms.value(points.x)
+    if not isinstance(columns, slice):
+        dual = dual.take(slice(None), columns)
+        if terms.curve is not None:  # which may not be the sum of its parts
+            whole = np.zeros((len(lam), len(scaled.factor)))
+            whole[:, columns] = points.x
+            penalty = scaled.terms.value(whole)
     objective = scaled.loss.value(eta, scaled.y) @ scaled.w
     infeasibility, slackness = terms.violation(points.x), kkt.row_slackness(terms, points, dual)
     if budgets is None:
@@ -129,7 +139,6 @@ def weigh(
     if scaled.intercept or points.u is not None:
         worst += kkt.slope_mismatch(scaled, eta, dual.u)
     coef, intercept = scaled.to_user(points.x, points.x0, columns)
-    bound = lower_bound(scaled, terms, columns, points, dual, budgets) if bound is None else bound
     return Evidence(
         columns=columns,
         coef=coef,
@@ -137,7 +146,7 @@ def weigh(
         lam=lam * unit,
         penalty=penalty,
         objective=objective * unit,
-        bound=bound * unit,
+        bound=proved * unit,
         size=size * unit,
         infeasibility=infeasibility,
         slackness=slackness,

@@ -7,18 +7,17 @@ with the slope that the dual point gives it.
 
 import numpy as np
 import scipy
-import scipy.linalg as la
 import scipy.sparse as sp
 
-from lasso_cvx.model.arrays import Mask, Vector
+from lasso_cvx.model.arrays import Mask, Matrix, Vector
 from lasso_cvx.model.curves import Entrywise, Norms
 from lasso_cvx.model.losses import Huber, Quantile
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.terms import soft
 from lasso_cvx.optimality.dual import Dual, box_multipliers, dual_point
+from lasso_cvx.optimality.null_space import dense_null_space, null_space
 from lasso_cvx.optimality.points import Points
 
-MAX_ENTRIES = 50_000_000  # of the dense matrix whose null space is taken
 _CLOSE = 1e-9
 
 
@@ -32,26 +31,34 @@ def is_unique(scaled: Scaled, point: Points, budget: bool) -> bool | None:
     unsure = isinstance(scaled.terms.curve, Entrywise)
     if scaled.terms.rows is None and count - np.count_nonzero(up[used] != down[used]) + scaled.intercept > n:
         return None if unsure else False
-    if max(n, count) * len(used) > MAX_ENTRIES:
-        return None
+    design = scaled.design.take(used)
 
-    def widened(matrix: Vector, entry: float = 0.0) -> Vector:
-        return np.column_stack([matrix, np.full(len(matrix), entry)]) if scaled.intercept else matrix
+    def widened(matrix: Matrix, entry: float = 0.0) -> Matrix:
+        """The matrix with a column for the intercept, if there is one."""
+        if not scaled.intercept:
+            return matrix
+        column = np.full((matrix.shape[0], 1), entry)
+        return (
+            sp.hstack([matrix, column], format="csr") if sp.issparse(matrix) else np.hstack([matrix, column])
+        )
 
-    fits = widened(scaled.design.take(used).dense() @ basis[used], 1.0)
-    blocks = [(widened(basis[used].toarray()), up[used], down[used])]
-    blocks.append((fits * np.sqrt(scaled.w[:, None]), *_prediction_moves(scaled, eta[0], dual.u[0])))
+    # The intercept spans the centring, so a sparse design stays sparse.
+    Z = sp.csr_array(design.matrix.multiply(1 / design.scale)) if design.sparse else design.dense()
+    fits = widened(Z @ basis[used], 1.0)
+    blocks = [(widened(basis[used]), up[used], down[used])]
+    blocks.append((sp.diags_array(np.sqrt(scaled.w)) @ fits, *_prediction_moves(scaled, eta[0], dual.u[0])))
     rows = scaled.terms.rows
     if rows is not None and dual.nu is not None:
         values, limit = rows.matrix @ point.x[0], rows.limits(point.lam[0])
         moves = _moves(values, dual.nu[0], rows.lower, rows.upper, -limit, limit)
-        blocks.append((widened((rows.matrix @ basis).toarray()), *moves))
+        blocks.append((widened(rows.matrix @ basis), *moves))
     if budget and point.lam[0] > 0:  # the loss may not be traded against the penalty
         blocks.append((((scaled.w * dual.u[0]) @ fits)[None], np.array([False]), np.array([False])))
-    matrix, up, down = (np.concatenate(part) for part in zip(*blocks))
-    if _only_zero(matrix[~up & ~down], np.concatenate([matrix[up & ~down], -matrix[down & ~up]])):
-        return True
-    return None if unsure else False
+    null = null_space([matrix[~up & ~down] for matrix, up, down in blocks])
+    if null is None:
+        return None
+    signs = [(matrix @ null * (1.0 * up - down)[:, None])[up != down] for matrix, up, down in blocks]
+    return True if _only_zero(np.concatenate(signs)) else None if unsure else False
 
 
 def _moves(
@@ -103,19 +110,10 @@ def _prediction_moves(scaled: Scaled, eta: Vector, u: Vector) -> tuple[Mask, Mas
     return at_high | (residual < -bend - 1e-11), at_low | (residual > bend + 1e-11)
 
 
-def _only_zero(equalities: Vector, inequalities: Vector) -> bool:
-    """Whether d = 0 is the only solution of E d = 0, C d >= 0."""
-
-    def kernel(matrix: Vector) -> Vector:
-        if 0 in matrix.shape:
-            return np.eye(matrix.shape[1])
-        _, values, vectors = la.svd(np.linalg.qr(matrix, mode="r"))
-        return vectors[np.count_nonzero(values > 1e-10) :].T
-
-    null = kernel(equalities)
-    signs = inequalities @ null
-    if null.shape[1] == 0 or kernel(signs).shape[1] > 0:
-        return null.shape[1] == 0
+def _only_zero(signs: Vector) -> bool:
+    """Whether d = 0 is the only solution of signs @ d >= 0."""
+    if signs.shape[1] == 0 or dense_null_space(signs).shape[1] > 0:
+        return signs.shape[1] == 0
     signs[np.abs(signs) < 1e-10] = 0
     best = scipy.optimize.milp(
         -signs.sum(0),

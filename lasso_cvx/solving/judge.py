@@ -99,7 +99,7 @@ def _judge_convex(
     needs_multipliers = local.terms.rows is not None or isinstance(scaled.loss, Quantile)
     if not (budget or needs_multipliers):
         own = dual_point(local, point, eta)
-        evidence = measured(point, lower_bound(local, local.terms, slice(None), point, own, None), point)
+        evidence = measured(point, lower_bound(local, slice(None), point, own, None), point)
         if evidence.errors[0] <= tol:
             if not scaled.quadratic:
                 require_minimum(scaled, eta[0], strength > 0)

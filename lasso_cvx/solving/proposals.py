@@ -36,6 +36,15 @@ def is_quadratic_program(scaled: Scaled, budget: bool) -> bool:
     )
 
 
+def is_near(scaled: Scaled, proposed: float, least: float) -> bool:
+    """Whether a solver's objective went at least half way from the null model's to the optimum's.
+
+    If not, refinement did the solving. The margin is for a solver's tolerance where the two are equal.
+    """
+    null = scaled.null_objective
+    return proposed - least <= 0.5 * abs(null - least) + 0.01 * max(null, least, 1e-6)
+
+
 class _Compiled(NamedTuple):
     form: Formulation
     columns: Indices
@@ -63,17 +72,21 @@ class Proposer:
         )
         self._compiled: _Compiled | None = None
 
-    def propose(self, working: WorkingSet, strength: float) -> Points:
-        """The solver's answer, or the null model where that is at least as good."""
+    def propose(self, working: WorkingSet, strength: float) -> tuple[Points, float]:
+        """The solver's answer, or the null model if that is no worse; and the answer's objective."""
         point, scaled, terms = self.answer(working, strength), working.scaled, working.terms
         if terms.rows is None:  # nothing fixes the coefficient of a column that is all zero
             point.x[0, scaled.columns.dead[working.selector]] = 0
-        if terms.admits_zero:
-            with np.errstate(over="ignore"):
-                loss = scaled.w @ scaled.loss.value(working.design.times(point.x[0]) + point.x0[0], scaled.y)
-            if not loss + (0 if self.budget else strength * terms.value(point.x[0])) < scaled.null_objective:
-                return Points.one(0 * point.x[0], scaled.null_intercept, point.lam[0])
-        return point
+        objective = self.objective(working, point, strength)
+        if terms.admits_zero and not objective < scaled.null_objective:
+            return Points.one(0 * point.x[0], scaled.null_intercept, point.lam[0]), objective
+        return point, objective
+
+    def objective(self, working: WorkingSet, point: Points, strength: float) -> float:
+        scaled = working.scaled
+        with np.errstate(over="ignore"):
+            loss = scaled.w @ scaled.loss.value(working.design.times(point.x[0]) + point.x0[0], scaled.y)
+        return float(loss + (0 if self.budget else strength * working.terms.value(point.x[0])))
 
     def answer(self, working: WorkingSet, strength: float) -> Points:
         """The solver's answer, as it gave it."""
@@ -91,7 +104,8 @@ class Proposer:
             form.strength.value = strength / compiled.strength if strength else float(not self.budget)
         outcome = backends.run(form.problem, self.solver, backends.options(self.solver, self.precise))
         if not outcome.solved or not np.isfinite(form.coef.value).all():
-            raise SolveError(f"{self.solver} found no solution")
+            cause = f"raised {outcome.error}" if outcome.error else "found no solution"
+            raise SolveError(f"{self.solver} {cause}")
         x, lam = compiled.stretch * form.coef.value, strength
         if form.budget is not None:
             lam = max(float(np.sum(form.budget.dual_value)), 0.0) / (compiled.gain * (compiled.strength or 1))

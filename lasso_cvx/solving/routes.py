@@ -112,14 +112,11 @@ def answers(
         if not examined and (near := nearby(scaled, 0.0 if budget else strengths.min())) is not None:
             return answers(near.scaled, strengths, budget, solvers, tol)
         reasons += [f"the best relative gap was {worst:.1e}, above tol = {tol:g}"] if best else []
-        remedy = (
-            "Pass solver=None to try others"
-            if len(solvers) == 1
-            else "Centre the columns, drop nearly collinear ones"
-        )
+        remedy = "Pass solver=None to try others."
+        if len(solvers) > 1:
+            remedy = f"Try {'a smaller budget' if budget else 'a larger lam'}, or a larger tol."
         raise SolveError(
-            f"no answer from {', '.join(solvers)} could be certified: {'; '.join(reasons)}. "
-            f"{remedy}, or strengthen the penalty."
+            f"no answer from {', '.join(solvers)} could be certified: {'; '.join(reasons)}. {remedy}"
         )
     return [best[k] for k in range(len(strengths))]
 

@@ -66,14 +66,16 @@ def _unrefined(
     working = WorkingSet(scaled)
     working.add()
     solvers = [name for name in route(scaled, budget, solver, False) if name != ACTIVE_SET]
+    reasons = []
     for name in solvers:
         try:
             point = Proposer(name, budget, precise=True).answer(
                 working, strength if budget else strength / scaled.unit
             )
-        except SolveError:
+        except SolveError as error:
+            reasons.append(str(error))
             continue
         coef, intercept = scaled.to_user(point.x[0], point.x0[0])
         certificate, evidence, _ = judge(scaled, strength, budget, coef, float(intercept), tol)
         return Answer(evidence, 0, name), certificate
-    raise SolveError(f"{', '.join(solvers)} found no solution. Pass refine=True and solver=None.")
+    raise SolveError(f"{'; '.join(reasons)}. Pass refine=True and solver=None.")

@@ -18,7 +18,7 @@ from lasso_cvx.solving.budget import BudgetSearch
 from lasso_cvx.solving.chord import chord
 from lasso_cvx.solving.envelopes import is_sharp
 from lasso_cvx.solving.growth import BLOCKS, Growth
-from lasso_cvx.solving.proposals import Proposer
+from lasso_cvx.solving.proposals import Proposer, is_near
 from lasso_cvx.solving.working_set import WorkingSet
 
 
@@ -44,6 +44,7 @@ class Trace:
         self.found: dict[int, Answer] = {}
         self.inexact: list[int] = []  # points that fell short of machine precision, still to be polished
         self._finishing = False
+        self._solver = ACTIVE_SET  # whose answer the last one grew from
         # While one wide fit chooses its columns, a few of `chord`'s steps show which are wanted.
         wide = scaled.design.shape[1] > scaled.design.shape[0]
         self._scouting = (
@@ -103,7 +104,7 @@ class Trace:
         if len(failed) < len(block):
             kept = np.flatnonzero(~rows) if failed else slice(None)
             passed = points.take(kept) if failed else points
-            own = dual if working.whole else dual.take(kept, working.selector)
+            own = dual.take(kept, slice(None)) if failed else dual
             budgets = strengths[kept] if self.budget else None
             evidence = weigh(scaled, working.terms, working.selector, passed, eta[kept], own, budgets)
             self._record(np.array(block)[kept].tolist() if failed else block, evidence, passed, polish)
@@ -118,15 +119,20 @@ class Trace:
         if self.interior:
             working.last = self.interior(working, strengths[0], self.budget)
             return working.last
-        start = None
+        start, proposed = None, None
         if self.proposer and not (polish or self._finishing):
-            start = self.proposer.propose(working, float(strengths[0]))
-        if not self.budget:
-            return working.solve(strengths, start, polish)
-        return BudgetSearch(working, polish).solve_all(strengths, start)
+            start, proposed = self.proposer.propose(working, float(strengths[0]))
+        if self.budget:
+            points = BudgetSearch(working, polish).solve_all(strengths, start)
+        else:
+            points = working.solve(strengths, start, polish)
+        if self.proposer and proposed is not None:
+            least = self.proposer.objective(working, points, float(strengths[0]))
+            self._solver = self.proposer.solver if is_near(self.scaled, proposed, least) else ACTIVE_SET
+        return points
 
     def _record(self, places: list[int], evidence: Evidence, points: Points, polish: bool) -> None:
-        solver, exact = self.proposer.solver if self.proposer else ACTIVE_SET, evidence.exact()
+        solver, exact = self._solver, evidence.exact()
         if len(self.strengths) > 1 and not is_sharp(self.scaled.loss):
             points = points._replace(u=None)  # as long as y, and only a warm start would use it
         found = [Answer(evidence, row, solver, points) for row in range(len(places))]

@@ -20,6 +20,7 @@ from lasso_cvx.model.penalties import Adaptive, Columns, Generalized, Group, Pen
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.terms import Terms
 from lasso_cvx.solving.custom.trees import value_at
+from lasso_cvx.solving.growth import FEW
 from lasso_cvx.solving.parallel import as_count, generator
 from lasso_cvx.solving.solve import solve
 
@@ -63,7 +64,11 @@ def check_term(
         except NotImplementedError:
             faults = ["it must have `expression` and all its numeric methods"]
     X = rng.normal(size=(len(y), p or 3))
-    if faults := faults or _solving_faults(Problem(X, y, lam=0.03, **options)):  # type: ignore[arg-type]
+    faults = faults or _solving_faults(Problem(X, y, lam=0.03, **options))  # type: ignore[arg-type]
+    if isinstance(term, Penalty) and p is not None and p > FEW:  # only a working set shows how a term splits
+        wide = Problem(X[: p // 3], 3 * X[: p // 3, 0] + y[: p // 3], penalty=term, lam=0.3)
+        faults = faults or _solving_faults(wide)
+    if faults:
         raise AssertionError(f"{term!r} does not conform:\n" + "\n".join(f"- {fault}" for fault in faults))
 
 
@@ -86,11 +91,13 @@ def _responses(loss: Loss, rng: np.random.Generator) -> Vector:
 
 def _columns(term: Penalty | Constraint) -> int:
     shapes: list[Any] = []
+    needs_pilot = False
     for part in [part for _, part in term._summands()] if isinstance(term, Penalty) else [term]:
         fields = {Group: ["groups"], Generalized: ["D"], Linear: ["A"], Bounds: ["lower", "upper"]}
         names = ["pilot"] if isinstance(part, Adaptive) else fields.get(type(part), [])
+        needs_pilot |= isinstance(part, Adaptive)
         shapes += [np.shape(getattr(part, name)) for name in names]
-    return next((shape[-1] for shape in shapes if shape), 6)
+    return next((shape[-1] for shape in shapes if shape), 6 if needs_pilot else 3 * FEW)
 
 
 def _entrywise(expression: Any, points: Vector) -> tuple[bool, Vector]:

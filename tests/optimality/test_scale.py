@@ -111,7 +111,7 @@ SIBLING = {
 def test_a_large_sibling_hides_no_error_in_the_others(options, weight, seed, size):
     X, y = base(seed)
     options = options | {"lam": 0.1, "penalty_weights": [weight, 1, 1, 1]}
-    optimum = lc.solve(lc.Problem(X, y, **options)).coef + [size, 0, 0, 0]
+    optimum = lc.solve(lc.Problem(X, y, **options)).coef + size * np.eye(4)[0]
     problem = lc.Problem(X, y + size * X[:, 0], **options)
     np.testing.assert_allclose(lc.solve(problem).coef, optimum, rtol=0, atol=2e-3)
     assert_strict(problem, optimum, seed, slice(1, None))
@@ -137,9 +137,9 @@ def test_neither_a_loose_bound_nor_a_large_sibling_excuses_a_violation(constrain
     X, y = base()
     problem = lc.lasso(X, y + size * X[:, 0], lam=0.1, constraints=constraint(np.array([1e9, 1e9, 0.2, 1e9])))
     optimum = lc.solve(lc.lasso(X, y, lam=0.1, constraints=lc.constraints.Bounds(upper=[9, 9, 0.2, 9]))).coef
-    optimum = optimum + [size, 0, 0, 0]
+    optimum = optimum + size * np.eye(4)[0]
     assert_strict(problem, optimum, 0, slice(1, None))
-    assert lc.certify(problem, optimum + [0, 0, 0.01, 0]).verdict == "infeasible"
+    assert lc.certify(problem, optimum + 0.01 * np.eye(4)[2]).verdict == "infeasible"
 
 
 @pytest.mark.parametrize("constant", [1e3, 1e6, -1e6])

@@ -142,7 +142,7 @@ class Program:
             self.level.value = strength / self._strength
         run = bounds.run(self.problem, solver, {self._u.id: self._reach})
         if run.failure:
-            return run.failure
+            return run.error or run.failure
         scaled, design = self.symbolic.scaled, self._design
         x, x0 = np.zeros(scaled.design.shape[1]), 0.0
         x[self._part] = self._step * self._u.value

@@ -263,4 +263,6 @@ class Search:
         remedy = (
             "Pass solver=None to try others" if len(solvers) == 1 else "Write your terms in units nearer to 1"
         )
+        if raised := [failure for failure in dict.fromkeys(failures) if failure != "failed"]:
+            return SolveError(f"{'; '.join(raised)}. Mend that, or pass another solver or solver=None.")
         return SolveError(f"{' and '.join(solvers)} found no feasible solution. {remedy}.")

@@ -1,0 +1,54 @@
+"""A solver is credited only with what it solved, and its failures are shown."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from cvxpy.reductions.solvers.solving_chain import SolvingChain
+
+import lasso_cvx as lc
+from lasso_cvx.solving.proposals import Proposer
+from tests.cases import Case, assert_same, base_fit, data, pairs
+
+
+@pairs(solvers=["OSQP", "ECOS", "CLARABEL"])
+@pytest.mark.parametrize("p", [20, 150])
+def test_each_proposal_is_near_the_optimum_on_its_columns(form, solver, p, monkeypatch):
+    errors, original = [], Proposer.answer
+
+    def spy(self, working, strength):
+        point = original(self, working, strength)
+        weights = np.where(np.isin(np.arange(p), working.columns), 1, np.inf)
+        best = lc.solve(problem.replace(penalty_weights=weights), "ACTIVE_SET").coef[working.columns]
+        errors.append(abs(point.x[0] * working.scaled.factor[working.columns] - best).max() / abs(best).max())
+        return point
+
+    options = {"pilot": np.resize([2.0, -1.0], p)} if form.startswith("garotte") else {}
+    problem = Case(form, *data(form, n=200, p=p), **options).problem
+    monkeypatch.setattr(Proposer, "answer", spy)
+    assert lc.solve(problem, solver).solver == solver
+    assert errors and max(errors) < 0.02
+
+
+def test_a_discarded_proposal_earns_no_credit(monkeypatch):
+    original = Proposer.answer
+
+    def negated(self, working, strength):
+        point = original(self, working, strength)
+        return point._replace(x=-point.x)
+
+    monkeypatch.setattr(Proposer, "answer", negated)
+    fit = lc.solve(Case("lasso").problem)
+    assert fit.solver == "ACTIVE_SET"
+    assert_same(fit.coef, base_fit("lasso").coef)
+
+
+@pytest.mark.parametrize("penalty", [lc.penalties.L1(), cp.norm1])
+@pytest.mark.parametrize("refine", [True, False])
+def test_the_exception_that_a_solver_raises_is_shown(penalty, refine, monkeypatch):
+    def unlicensed(self, *args, **kwargs):
+        raise RuntimeError("the licence has expired")
+
+    monkeypatch.setattr(SolvingChain, "solve_via_data", unlicensed)
+    with pytest.raises(lc.SolveError, match="RuntimeError: the licence has expired") as caught:
+        lc.solve(lc.Problem(*data(), penalty=penalty, lam=0.1), "CLARABEL", refine=refine)
+    assert "solver=None" in str(caught.value) and "penalty" not in str(caught.value)
