@@ -76,6 +76,8 @@ class Model:
         c[excluded] = 0
         on, standard = c > 0, data.cost[:, None] * pick
         weighted = c[:, None] * standard
+        if D is not None:  # a difference with a freed column is left out
+            D = D * ~((D.sum(1) == 0) & (D[:, (c == 0) & ~excluded] != 0).any(1))[:, None]
         self.absolute = {} if D is None else {"D": self._of_beta(D * (c * data.cost))}
         self.absolute |= {"l1": l1 * weighted[on]} if l1 else {}
         self.curved = {"power": (Power, standard[on], power * c[on], q)} if power else {}

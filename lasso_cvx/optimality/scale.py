@@ -47,6 +47,7 @@ class Scale(NamedTuple):
 def strict_scale(
     usual: float,
     x: Vector,
+    rows: int,
     residuals: Residuals,
     cost: Callable[[Vector], float],
     rise: Callable[[float], float],
@@ -60,13 +61,14 @@ def strict_scale(
     sizes = np.abs(x)
     noise, largest = residuals.size, max(float(sizes.max(initial=0)), 1.0)
     size = residuals.loss
-    if noise <= max(PERFECT, 100 * precision) * largest:
-        # With no residuals to go by, a typical coefficient stands in for them.
-        real = sizes[sizes > 1e3 * PERFECT * largest]
+    perfect = noise <= max(PERFECT, 100 * precision) * largest
+    real = sizes[sizes > 1e3 * PERFECT * largest]
+    if perfect or 2 * len(real) >= rows:
+        # A fit that interpolates has no residuals to go by, so a typical coefficient stands in for them.
         if not len(real):
             return Scale(usual)
-        noise = float(np.quantile(real, 0.5, method="lower"))
-        size = rise(noise)
+        noise = max(noise, float(np.quantile(real, 0.5, method="lower")))
+        size = rise(noise) if perfect else max(size, 1e-6 * rise(noise))
     dominant = sizes > DOMINANT * noise
     size += cost(np.where(dominant, 0, x))
     rounding = (16 * EPS + precision) * residuals.slope * (sizes.sum() + 1)

@@ -139,6 +139,7 @@ def _scale_at(scaled: Scaled, point: Points, budget: bool, usual: float) -> Scal
     return strict_scale(
         usual,
         point.x[0],
+        len(y),
         Residuals.of(loss, eta, y, w),
         lambda x: lam * scaled.terms.value(x),
         lambda move: float(w @ loss.value(eta + move, y)),

@@ -112,13 +112,19 @@ def answers(
         if not examined and (near := nearby(scaled, 0.0 if budget else strengths.min())) is not None:
             return answers(near.scaled, strengths, budget, solvers, tol)
         reasons += [f"the best relative gap was {worst:.1e}, above tol = {tol:g}"] if best else []
-        remedy = "Pass solver=None to try others."
-        if len(solvers) > 1:
-            remedy = f"Try {'a smaller budget' if budget else 'a larger lam'}, or a larger tol."
+        remedy = _remedy(scaled, budget, solvers)
         raise SolveError(
             f"no answer from {', '.join(solvers)} could be certified: {'; '.join(reasons)}. {remedy}"
         )
     return [best[k] for k in range(len(strengths))]
+
+
+def _remedy(scaled: Scaled, budget: bool, solvers: list[str]) -> str:
+    if (np.abs(scaled.columns.centre) > 1e4 * scaled.columns.scale).any():
+        return "Centre the columns: some are so far from zero that their spread has few digits."
+    if len(solvers) == 1:
+        return "Pass solver=None to try others."
+    return f"Try {'a smaller budget' if budget else 'a larger lam'}, or a larger tol."
 
 
 def _is_rounding(scaled: Scaled, answer: Answer, tol: float) -> bool:

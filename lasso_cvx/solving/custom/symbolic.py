@@ -144,6 +144,7 @@ class Symbolic:
         return strict_scale(
             usual,
             fit.x / unit,
+            len(fit.eta),
             Residuals(residuals.loss, residuals.size / unit, residuals.slope * unit),
             lambda x: lam and lam * abs(self.penalty_at(x * unit) - self.base_penalty),
             lambda move: abs(self.loss_at(fit.eta + move * unit) - fit.loss),
