@@ -26,6 +26,7 @@ _OPAQUE = {
     "suppfunc": "cp.suppfunc, whose value takes a solve. Write it out, as a norm or a maximum",
     "partial_optimize": "partial_optimize, whose value takes a solve. Write one problem in all the variables",
 }
+_UNREADABLE_CONES = ("OpRelEntrConeQuad", "SvecPSD")
 
 
 def check_user_terms(problem: Problem) -> None:
@@ -103,7 +104,11 @@ def require_evaluable(name: str, node: Any) -> None:
     """Refuse an expression or constraint that cannot be evaluated at a point, atom by atom."""
     if found := _OPAQUE.get(type(node).__module__.rpartition(".")[2]):
         raise InputError(f"{name} holds {found}.")
-    if isinstance(node, cp.OpRelEntrConeQuad):
-        raise InputError(f"{name} holds OpRelEntrConeQuad, which has no residual. Write it with cp.PSD.")
+    if (kind := type(node).__name__) in _UNREADABLE_CONES:
+        raise InputError(f"{name} holds the cone {kind}, which cannot be checked. Write it with cp.PSD.")
+    if isinstance(node, cp.real | cp.imag) and node.variables():
+        raise InputError(
+            f"{name} holds cp.{kind}, which CVXPY cannot compile for real variables. Leave it out."
+        )
     for arg in node.args:
         require_evaluable(name, arg)

@@ -8,9 +8,12 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 from cvxpy.atoms.affine.add_expr import AddExpression
-from cvxpy.atoms.affine.binary_operators import MulExpression
+from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.unary_operators import NegExpression
+
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.solving.custom.trees import apply, dense
 
 
 def arguments(node: cp.Expression, whole: bool = False) -> Iterator[tuple[cp.Expression, float]]:
@@ -30,12 +33,12 @@ def jacobian(node: cp.Expression, leaves: Mapping[int, sp.csr_array]) -> sp.csr_
     if isinstance(node, cp.Variable):
         return leaves[node.id]
     first, *rest = (
-        _chained(node, k, jacobian(arg, leaves)) for k, arg in enumerate(node.args) if arg.variables()
+        chained(node, k, jacobian(arg, leaves)) for k, arg in enumerate(node.args) if arg.variables()
     )
     return sp.csr_array(sum(rest, first))
 
 
-def _chained(atom: cp.Expression, k: int, inner: sp.csr_array) -> sp.csr_array:
+def chained(atom: cp.Expression, k: int, inner: sp.csr_array) -> sp.csr_array:
     """The part of the atom's Jacobian that comes through argument k."""
     # CVXPY's `grad` compiles each atom, which takes as long as solving a small problem.
     if isinstance(atom, AddExpression) and atom.args[k].shape == atom.shape:
@@ -47,13 +50,27 @@ def _chained(atom: cp.Expression, k: int, inner: sp.csr_array) -> sp.csr_array:
     if type(atom) is MulExpression and k == 1 and [arg.ndim for arg in atom.args] == [2, 1]:
         return sp.csr_array(atom.args[0].value) @ inner
     args = [
-        cp.Variable(arg.shape, value=np.zeros(arg.shape)) if arg.variables() else cp.Constant(arg.value)
+        cp.Variable(arg.shape, value=np.ones(arg.shape)) if arg.variables() else cp.Constant(arg.value)
         for arg in atom.args
     ]
     gradient = atom.copy(args).grad[args[k]]
     return (
         sp.csr_array(gradient if sp.issparse(gradient) else np.reshape(gradient, (-1, atom.size))).T @ inner
     )
+
+
+def pulled_back(atom: cp.Expression, k: int, weights: Vector) -> Vector:
+    """The weights on argument k of an affine atom that these weights on its entries come to."""
+    arg = atom.args[k]
+    if arg.size == atom.size == 1:
+        if isinstance(atom, AddExpression):
+            return weights
+        if isinstance(atom, MulExpression | DivExpression | NegExpression):
+            values = [np.ones(arg.shape) if other is arg else other.value for other in atom.args]
+            return weights * dense(apply(atom, values)).item()
+    if isinstance(atom, cp.Sum) and atom.size == 1:
+        return np.full(arg.size, weights[0])
+    return weights @ chained(atom, k, sp.eye_array(arg.size, format="csr"))
 
 
 def shortened(node: cp.Expression, shorten: Callable[[cp.Expression], cp.Expression]) -> cp.Expression:

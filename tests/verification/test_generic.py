@@ -149,7 +149,7 @@ def test_without_a_bound_the_verdict_is_unknown_with_a_warning(monkeypatch):
     monkeypatch.setattr(bounds, "run", lambda *_: bounds.Run("failed"))
     x = cp.Variable()
     with pytest.warns(UserWarning, match="unknown"):
-        assert lc.certify_cvxpy(cp.Problem(cp.Minimize(cp.square(x) + 1)), {x: 0}).verdict == "unknown"
+        assert lc.certify_cvxpy(cp.Problem(cp.Minimize(cp.square(x) - 2 * x)), {x: 1}).verdict == "unknown"
 
 
 def test_bad_input_is_refused():

@@ -24,19 +24,31 @@ HUBER = type(huber(cp.Constant(0.0)))
 
 def value_at(node: cp.Expression, point: Point) -> Any:
     """The expression's value. It may be NaN, or wrong, outside the expression's domain."""
-    if not node.args:
-        return point[node.id] if isinstance(node, cp.Variable) else node.value
-    return apply(node, [value_at(arg, point) for arg in node.args])
+    with np.errstate(all="ignore"):
+        return _value_at(node, point)
 
 
 def apply(atom: cp.Expression, values: Sequence[Any]) -> Any:
     """An atom's value, from those of its arguments."""
+    with np.errstate(all="ignore"):
+        return _apply(atom, list(values))
+
+
+def _value_at(node: cp.Expression, point: Point) -> Any:
+    if not node.args:
+        return point[node.id] if isinstance(node, cp.Variable) else node.value
+    return _apply(node, [_value_at(arg, point) for arg in node.args])
+
+
+def _apply(atom: cp.Expression, values: list[Any]) -> Any:
+    shape = atom.shape
     try:
-        with np.errstate(all="ignore"):
-            value = atom.numeric(list(values)) if atom.size else np.zeros(atom.shape)
+        value = np.zeros(shape) if 0 in shape else atom.numeric(values)
     except (ValueError, np.linalg.LinAlgError):  # matrix atoms refuse what is outside their domain
-        return np.full(atom.shape, np.nan)
-    return value if sp.issparse(value) else np.reshape(value, atom.shape)
+        return np.full(shape, np.nan)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.reshape(shape)
+    return value if sp.issparse(value) else np.reshape(value, shape)
 
 
 def dense(value: Any) -> Vector:
