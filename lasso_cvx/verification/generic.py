@@ -50,7 +50,8 @@ def certify_cvxpy(problem: cp.Problem, values: Mapping[cp.Variable, Any], tol: f
         The largest relative gap, and relative violation of a constraint, that passes. The gap is relative
         to the optimal objective, but to no more than the objective varies, so a constant changes nothing.
         If the optimum is zero, it is relative to what moving the variables by a thousandth does, but to
-        no more than dropping a typical entry does.
+        no more than dropping a typical entry does. Loose bounds and outliers under a robust loss add nothing
+        to it, and entries that dominate the objective are held fixed while the others are judged again.
     """
     tol = as_number(tol, "tol", positive=True)
     _require_convex(problem)

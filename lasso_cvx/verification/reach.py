@@ -16,7 +16,7 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.constraints import Inequality
 
-from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.arrays import Mask, Vector
 from lasso_cvx.solving.custom.cones import is_tight
 from lasso_cvx.solving.custom.trees import JUMP, dense, growth, number_at, ordinary, sides, value_at
 from lasso_cvx.verification.affine import arguments
@@ -31,7 +31,7 @@ class Rows(NamedTuple):
 
     weights: sp.csr_array  # the size of the Jacobian
     sizes: Vector
-    data: Vector
+    data: Mask
 
     @classmethod
     def of(cls, layout: Layout, affine: cp.Expression, candidate: Vector, least: float = 0.0) -> Rows:
@@ -40,7 +40,7 @@ class Rows(NamedTuple):
         sizes = np.where(finite, np.maximum(np.maximum(here, at_zero), least), 0)
         return cls(abs(layout.jacobian(affine)), sizes, finite & (at_zero + least > 0))
 
-    def only(self, kept: Vector) -> Rows:
+    def only(self, kept: Mask) -> Rows:
         return self if kept.all() else Rows(self.weights[kept], self.sizes[kept], self.data[kept])
 
     def moves(self, sizes: Vector) -> Vector:
@@ -64,7 +64,7 @@ class Rows(NamedTuple):
             np.minimum.at(found, entries.col, self.sizes[self.data][entries.row] / entries.data)
         return found
 
-    def _by_entry(self, values: Vector, power: int = 1) -> Vector:
+    def _by_entry(self, values: Vector | Mask, power: int = 1) -> Vector:
         """values @ weights**power, over the stored weights, without SciPy's cost per call."""
         matrix = self.weights
         terms = np.repeat(values, np.diff(matrix.indptr)) * matrix.data**power
@@ -128,7 +128,7 @@ def _unfitted(
 
 def _constrained(
     layout: Layout, constraint: cp.Constraint, candidate: Vector, known: Vector
-) -> Iterator[tuple[Rows, Vector]]:
+) -> Iterator[tuple[Rows, Mask]]:
     """The affine parts of a constraint, and which of their rows bind or are violated."""
     found = sides(constraint)
     if found is not None and found[0].is_affine():

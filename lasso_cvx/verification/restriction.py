@@ -12,7 +12,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.arrays import Mask, Vector
 from lasso_cvx.solving.custom.trees import JUMP, sides
 from lasso_cvx.verification.affine import arguments
 from lasso_cvx.verification.layout import Layout
@@ -20,7 +20,7 @@ from lasso_cvx.verification.neighbourhood import ROUNDING
 from lasso_cvx.verification.reach import TIGHT, lower_median
 
 
-def dominant(influence: Vector) -> Vector:
+def dominant(influence: Vector) -> Mask:
     """The entries above the highest jump in influence; if there is none, those far above the median."""
     ordered = np.sort(influence[influence > 0])
     if not len(ordered):
@@ -36,7 +36,7 @@ class Restriction:
     """
 
     def __init__(
-        self, layout: Layout, constraints: Sequence[cp.Constraint], candidate: Vector, free: Vector
+        self, layout: Layout, constraints: Sequence[cp.Constraint], candidate: Vector, free: Mask
     ) -> None:
         self._layout, self._candidate, self._free = layout, candidate, free
         self.variable = cp.Variable(int(free.sum()))
@@ -96,5 +96,5 @@ class Restriction:
         here, *moved = (layout.values(objective, candidate + move).item() for move in [0, *moves, *-moves])
         return max((abs(value - here) for value in moved if np.isfinite(value)), default=0.0)
 
-    def _holds_free(self, node: cp.Expression) -> Vector:
+    def _holds_free(self, node: cp.Expression) -> Mask:
         return self._layout.dependence(node) @ self._free > 0

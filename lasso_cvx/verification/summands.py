@@ -18,7 +18,7 @@ from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 
-from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.arrays import Mask, Vector
 from lasso_cvx.solving.custom.trees import HUBER, JUMP, apply, dense, sides
 from lasso_cvx.verification.affine import arguments, pulled_back
 from lasso_cvx.verification.layout import Layout, spread
@@ -49,7 +49,7 @@ class Summands:
         self.terms: list[Term] = []
         self.slopes = np.zeros(layout.size)
         self._inner = self._outer = 0.0  # the constants within affine parts, and those beside them
-        self._clipped: list[Vector] = []  # for each term, the rows that were clipped; empty if none was
+        self._clipped: list[Mask] = []  # for each term, the rows that were clipped; empty if none was
         self._split(objective, np.ones(1))
 
     def _split(self, node: cp.Expression, weights: Vector) -> None:
@@ -130,7 +130,7 @@ class Summands:
         constants = np.where(shares < 1, wanted - matrix @ self._candidate, layout.constants(arg)[rows])
         return cp.reshape(layout.affine(matrix, constants), shape, "F")
 
-    def goal(self, free: Vector | None = None) -> Goal:
+    def goal(self, free: Mask | None = None) -> Goal:
         """The objective without its constants, and without the terms that hold none of the `free` entries."""
         if free is None and not (self._clipped or self._inner or self._outer):
             return Goal(self._objective)
@@ -220,7 +220,7 @@ def _robust_residual(atom: cp.Expression) -> cp.Expression | None:
     return None
 
 
-def _rows(node: cp.Expression, kept: Vector) -> cp.Expression:
+def _rows(node: cp.Expression, kept: Mask) -> cp.Expression:
     """These entries of an expression. Where it works entry by entry, the others are never computed."""
     if kept.all():
         return node

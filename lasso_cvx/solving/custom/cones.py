@@ -6,8 +6,10 @@ power cones it also runs a solver, in the caller's units.
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -37,7 +39,7 @@ def is_tight(cone: cp.Constraint, values: Sequence[Vector], share: float) -> boo
     return not np.all(_within(cone, values, margins))
 
 
-def _within(cone: cp.Constraint, values: Sequence[Vector], margins: Sequence[Vector]) -> Vector:
+def _within(cone: cp.Constraint, values: Sequence[Vector], margins: Sequence[Vector]) -> Any:
     """For each cone of a batch, whether the values are inside once each entry has moved by its margin."""
     low = [value - margin for value, margin in zip(values, margins)]
     high = [value + margin for value, margin in zip(values, margins)]
@@ -45,9 +47,9 @@ def _within(cone: cp.Constraint, values: Sequence[Vector], margins: Sequence[Vec
     if isinstance(cone, cp.PSD):
         return _semidefinite(values[0], margins[0])
     if isinstance(cone, cp.ExpCone):  # x + y log(y / z) <= 0, whose left side is least at y = z / e
-        return low[0] + rel_entr(np.clip(high[2] / np.e, low[1], high[1]), high[2]) <= 0
+        return low[0] + rel_entr(np.clip(high[2] / math.e, low[1], high[1]), high[2]) <= 0
     if isinstance(cone, cp.RelEntrConeQuad):  # x log(x / y) <= z
-        return rel_entr(np.clip(high[1] / np.e, low[0], high[0]), high[1]) <= high[2]
+        return rel_entr(np.clip(high[1] / math.e, low[0], high[0]), high[1]) <= high[2]
     if isinstance(cone, cp.PowCone3D):
         alpha = np.ravel(cone.alpha.value)
         return _under_mean(least.ravel(), np.array([high[0].ravel(), high[1].ravel()]), [alpha, 1 - alpha], 0)
@@ -59,13 +61,13 @@ def _within(cone: cp.Constraint, values: Sequence[Vector], margins: Sequence[Vec
     return (high[0] >= 0) & (high[1] >= 0) & (length**2 <= 2 * high[0] * high[1])  # the rotated cone
 
 
-def _under_mean(z: Vector, bases: Vector, exponents: Sequence[Vector], axis: int) -> Vector:
+def _under_mean(z: Vector, bases: Vector, exponents: Sequence[Vector], axis: int) -> Any:
     """Whether |z| is at most the weighted geometric mean of bases that are not negative."""
     mean = np.prod(np.maximum(bases, 0) ** np.asarray(exponents), axis)
     return (bases >= 0).all(axis) & (np.abs(z) <= mean)
 
 
-def _semidefinite(matrix: Vector, margins: Vector) -> Vector:
+def _semidefinite(matrix: Vector, margins: Vector) -> Any:
     """Raise the diagonal by its margins, then scale it to one, so that no row's size hides another's."""
     identity = np.eye(matrix.shape[-1])
     raised = (matrix + np.swapaxes(matrix, -1, -2)) / 2 + margins * identity

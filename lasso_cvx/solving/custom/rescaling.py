@@ -11,6 +11,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.constraints import Inequality
 
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.solving.custom.trees import HUBER, Point, apply, dense, sides, typical
@@ -35,6 +36,10 @@ class Rescaling:
 
     def constraint(self, constraint: cp.Constraint) -> cp.Constraint:
         """The constraint, divided by its size."""
+        if isinstance(constraint, Inequality) and constraint.size == 1:
+            left, right = constraint.args
+            if isinstance(left, cp.max):  # row by row, so that each has a size of its own
+                return self.constraint(left.args[0] <= cp.sum(right))
         if (found := sides(constraint)) is not None:
             expression, equal = found
             difference, values = self._visit(expression)
