@@ -85,9 +85,18 @@ def _may_gain(test: ScoreTest, path: Path, scores: Scores) -> bool:
     last, least = scores.risks[-1], scores.risks.min()
     if not np.isfinite(last) or _is_saturated(test.scaled, path, scores.risks):
         return False
-    share = test.explainable(path)
+    share = _beyond_noise(test.explainable(path), test.scaled, path)
     negligible = abs(least) * min(1e-3, 1 / len(test.scaled.y))  # at most what a column of noise explains
     return bool(share > SETTLED or last - abs(last) * share < least - negligible)
+
+
+def _beyond_noise(share: float, scaled: Scaled, path: Path) -> float:
+    """For squared loss, the adjusted R²: the share, less what the unused columns would explain if they were noise."""
+    n, p = scaled.design.shape
+    if not scaled.quadratic or p + scaled.intercept >= n:
+        return share
+    rows = n - scaled.intercept
+    return float(1 - (1 - share) * (rows - np.count_nonzero(path.coefs[-1])) / (rows - p))
 
 
 def _is_saturated(scaled: Scaled, path: Path, risks: Vector) -> bool:
