@@ -91,7 +91,7 @@ def _may_gain(test: ScoreTest, path: Path, scores: Scores) -> bool:
 
 
 def _beyond_noise(share: float, scaled: Scaled, path: Path) -> float:
-    """For squared loss, the adjusted R²: the share, less what the unused columns would explain if they were noise."""
+    """For squared loss, the adjusted R²: the share, less what unused columns of noise would explain."""
     n, p = scaled.design.shape
     if not scaled.quadratic or p + scaled.intercept >= n:
         return share
