@@ -7,6 +7,7 @@ checker can then finish the balance in extended precision.
 
 import contextlib
 import warnings
+from itertools import product
 
 import cvxpy as cp
 import numpy as np
@@ -21,13 +22,12 @@ FAR = 1e3  # no entry need be more than this many of its units from zero
 def hints(model, coef, intercept, *, lam=None, t=None, multiplier=0.0):
     """Some values of z, by the names of the terms."""
     beta = model.beta(coef, intercept)
-    for strength in strengths(lam, t, multiplier):
-        for blur in BLURS:
-            if (z := _at_corners(model, model.terms(strength), beta, blur)) is not None:
-                yield z
+    for strength, blur, large in product(strengths(lam, t, multiplier), BLURS, (False, True)):
+        if (z := _at_corners(model, model.terms(strength), beta, blur, large)) is not None:
+            yield z
 
 
-def _at_corners(model, terms, beta, blur):
+def _at_corners(model, terms, beta, blur, large):
     ranges = {}
     for name, term in terms.items():
         size = model.sizes(term, beta) + (name == "loss") * model.unit
@@ -37,15 +37,9 @@ def _at_corners(model, terms, beta, blur):
     ends = np.cumsum([len(term.matrix) for term in terms.values()])
     z, free = np.clip(0, low, high), (low < high) & matrix.any(1)
 
-    # Each equation is divided by the size of what it sums. Each unknown is in units that can balance one.
-    widest = np.where(np.isfinite(high - low), np.maximum(-low, high), 0)
-    scale = widest @ np.abs(matrix)
-    scale[scale == 0] = scale.max() or 1
     if not free.any():
         return None
-    unit = np.ones(len(z))
-    unit[free] = 1 / np.abs(matrix[free] / scale).max(1)
-    unit = np.where(free & (widest > 0), widest, unit)
+    scale, unit = _scaling(matrix, low, high, free, large)
     x = cp.Variable(free.sum())
     limits = [x >= np.maximum(low / unit, -FAR)[free], x <= np.minimum(high / unit, FAR)[free]]
     place, worth = np.cumsum(free) - 1, np.zeros(len(z))
@@ -64,3 +58,19 @@ def _at_corners(model, terms, beta, blur):
         return None
     z[free] = x.value * unit[free]
     return dict(zip(terms, np.split(z, ends)))
+
+
+def _scaling(matrix, low, high, free, large):
+    """The size of each equation's terms, and of each entry of z.
+
+    A constraint's multiplier has no size of its own. It is sized to balance the smallest equation that it
+    enters or, if `large`, the largest.
+    """
+    entries = np.abs(matrix)
+    unit = np.where(np.isfinite(high - low), np.maximum(-low, high), 0)
+    scale = unit @ entries
+    scale[scale == 0] = scale.max() or 1
+    unlimited = free & (unit == 0)
+    shares = np.ma.masked_equal(entries[unlimited] / scale, 0)
+    unit[unlimited] = 1 / (shares.min(1) if large else shares.max(1))
+    return np.maximum(scale, unit @ entries), np.where(free, unit, 1)
