@@ -79,7 +79,7 @@ def test_compiled_code_is_loaded_from_disk_by_the_next_process():
     script = """
         import numba, numpy as np, sys, lasso_cvx as lc
         lc.solve(lc.lasso(np.eye(5), np.arange(5.0), lam=0.1))
-        from lasso_cvx.solving import kernels
+        from lasso_cvx.solving.engines import kernels
         stats = [f.stats for f in vars(kernels).values() if numba.extending.is_jitted(f)]
         print(sum(len(s.cache_hits) for s in stats) > 0, sum(len(s.cache_misses) for s in stats))
         print(sorted({"matplotlib", "sklearn"} & set(sys.modules)))

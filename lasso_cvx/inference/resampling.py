@@ -21,9 +21,9 @@ from lasso_cvx.reference.baselines import coefficient_table
 from lasso_cvx.selection import Selection, make_folds, select
 from lasso_cvx.selection.exchangeable import require_exchangeable
 from lasso_cvx.solving.backends import ACTIVE_SET, solver_name
+from lasso_cvx.solving.drivers.responses import Responses
 from lasso_cvx.solving.parallel import as_count, run_jobs, streams
 from lasso_cvx.solving.path import MAX_ENTRIES, path_on
-from lasso_cvx.solving.responses import Responses
 from lasso_cvx.solving.solution import Solution
 from lasso_cvx.solving.strengths import prepare
 

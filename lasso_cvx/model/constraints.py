@@ -11,9 +11,9 @@ import scipy.sparse as sp
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Names, Vector, as_floats, operator_matrix, per_column
 from lasso_cvx.model.labels import Labelled, in_order
+from lasso_cvx.model.linear import Rows
 from lasso_cvx.model.ownership import OwnsFields
-from lasso_cvx.model.rows import Rows
-from lasso_cvx.model.terms import Function, Terms
+from lasso_cvx.model.regulariser import Function, Terms
 
 __all__ = ["Bounds", "Linear"]
 

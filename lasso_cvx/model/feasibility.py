@@ -6,7 +6,7 @@ import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.terms import Terms
+from lasso_cvx.model.regulariser import Terms
 
 
 def feasible_point(terms: Terms) -> Vector:

@@ -12,11 +12,11 @@ import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Names, Vector, as_floats, as_number, categories, operator_matrix
-from lasso_cvx.model.curves import Entrywise, Norms, Power
 from lasso_cvx.model.labels import Labelled, as_vector, fitted_coefficients, in_order
+from lasso_cvx.model.linear import Rows
 from lasso_cvx.model.ownership import OwnsFields
-from lasso_cvx.model.rows import Rows
-from lasso_cvx.model.terms import Function, Terms
+from lasso_cvx.model.prox_terms import Entrywise, Norms, Power
+from lasso_cvx.model.regulariser import Function, Terms
 
 __all__ = [
     "L1",

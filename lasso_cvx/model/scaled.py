@@ -21,7 +21,7 @@ from lasso_cvx.model.moments import moments
 from lasso_cvx.model.outliers import Clipping
 from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.penalties import Columns
-from lasso_cvx.model.terms import Terms
+from lasso_cvx.model.regulariser import Terms
 
 if TYPE_CHECKING:
     from lasso_cvx.model.problem import Problem

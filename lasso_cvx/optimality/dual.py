@@ -17,10 +17,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector
-from lasso_cvx.model.curves import Norms
 from lasso_cvx.model.losses import Quantile
+from lasso_cvx.model.prox_terms import Norms
+from lasso_cvx.model.regulariser import Terms, soft
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.model.terms import Terms, soft
 from lasso_cvx.optimality.points import Points
 
 # A pull this small, relative to the sizes summed to get it, is what changing the last digit of a column

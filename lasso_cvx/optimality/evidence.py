@@ -9,8 +9,8 @@ import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Mask, Vector
 from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.regulariser import Terms
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.model.terms import Terms
 from lasso_cvx.optimality import kkt
 from lasso_cvx.optimality.certificate import Basis, Certificate, Verdict
 from lasso_cvx.optimality.dual import Dual, lower_bound

@@ -8,8 +8,8 @@ from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Mask, Vector
 from lasso_cvx.model.design import Design
 from lasso_cvx.model.losses import Logistic
+from lasso_cvx.model.regulariser import Terms
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.model.terms import Terms
 
 
 def require_minimum(scaled: Scaled, eta: Vector, penalised: bool) -> None:

@@ -4,8 +4,8 @@ import numpy as np
 
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.losses import Quantile
+from lasso_cvx.model.regulariser import Terms, soft
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.model.terms import Terms, soft
 from lasso_cvx.optimality.dual import Dual, box_multipliers
 from lasso_cvx.optimality.points import Points
 

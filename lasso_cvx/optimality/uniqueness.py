@@ -10,10 +10,10 @@ import scipy
 import scipy.sparse as sp
 
 from lasso_cvx.model.arrays import Mask, Matrix, Vector
-from lasso_cvx.model.curves import Entrywise, Norms
 from lasso_cvx.model.losses import Huber, Quantile
+from lasso_cvx.model.prox_terms import Entrywise, Norms
+from lasso_cvx.model.regulariser import soft
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.model.terms import soft
 from lasso_cvx.optimality.dual import Dual, box_multipliers, dual_point
 from lasso_cvx.optimality.null_space import dense_null_space, null_space
 from lasso_cvx.optimality.points import Points

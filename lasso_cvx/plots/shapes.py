@@ -9,7 +9,7 @@ from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Mask, Vector, as_number
 from lasso_cvx.model.losses import Squared
 from lasso_cvx.model.problem import Problem
-from lasso_cvx.model.terms import soft
+from lasso_cvx.model.regulariser import soft
 from lasso_cvx.plots.canvas import BAD, FAINT, GOOD, INK, PLAIN, axes, legend, require, short
 from lasso_cvx.reference.reduction import centred
 from lasso_cvx.solving.solution import Solution

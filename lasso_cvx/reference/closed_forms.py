@@ -16,7 +16,7 @@ from scipy.optimize import brentq
 from lasso_cvx.model.arrays import Vector, as_number
 from lasso_cvx.model.penalties import Garotte
 from lasso_cvx.model.problem import Problem
-from lasso_cvx.model.terms import soft
+from lasso_cvx.model.regulariser import soft
 from lasso_cvx.reference.dense import Dense
 from lasso_cvx.reference.result import Raw, Result, certified, require
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.regulariser import Terms
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.model.terms import Terms
 from lasso_cvx.reference.result import Raw, require
 from lasso_cvx.solving.judge import given_strength
 from lasso_cvx.solving.strengths import prepare

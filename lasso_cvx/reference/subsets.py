@@ -14,8 +14,8 @@ from lasso_cvx.model.losses import Logistic, Poisson
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.reference.baselines import Baseline, few_rows, least_squares_on, regress, usable_columns
+from lasso_cvx.solving.drivers.convex import exact_point
 from lasso_cvx.solving.parallel import as_count
-from lasso_cvx.solving.routes import exact_point
 from lasso_cvx.solving.strengths import prepare
 
 MAX_COLUMNS = {"best subset": (25, 15), "backward stepwise": (300, 40)}  # for squared loss, and for others

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector, as_matrix, per_column, per_row
-from lasso_cvx.model.terms import soft
+from lasso_cvx.model.regulariser import soft
 from lasso_cvx.reference.result import require
 
 

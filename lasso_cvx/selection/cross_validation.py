@@ -13,7 +13,7 @@ from lasso_cvx.model.problem import Problem
 from lasso_cvx.selection.folds import Fold, Folds
 from lasso_cvx.selection.metrics import Metric
 from lasso_cvx.selection.scores import Scores
-from lasso_cvx.solving.custom.mean_loss import MeanLoss
+from lasso_cvx.solving.conic.mean_loss import MeanLoss
 from lasso_cvx.solving.parallel import run_jobs
 from lasso_cvx.solving.path import Path, path_on
 from lasso_cvx.solving.strengths import prepare

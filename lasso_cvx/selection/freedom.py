@@ -11,9 +11,9 @@ import scipy.linalg as la
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Indices, Vector
-from lasso_cvx.model.curves import Norms, Power
+from lasso_cvx.model.prox_terms import Norms, Power
+from lasso_cvx.model.regulariser import Terms
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.model.terms import Terms
 from lasso_cvx.solving.path import Path
 
 MAX_FREE = 3000  # a side of the matrix that each point factorises

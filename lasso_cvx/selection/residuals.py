@@ -14,11 +14,11 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.design import Design
 from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.regulariser import Terms
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.model.terms import Terms
 from lasso_cvx.selection.freedom import MAX_FREE
-from lasso_cvx.solving.custom.symbolic import Symbolic
-from lasso_cvx.solving.envelopes import is_sharp
+from lasso_cvx.solving.conic.symbolic import Symbolic
+from lasso_cvx.solving.engines.envelopes import is_sharp
 from lasso_cvx.solving.path import Path
 
 DEPENDENT = 1e-12  # the share of a column's variance, left by the others, that a Gram matrix cannot resolve

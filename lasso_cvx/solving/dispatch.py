@@ -9,13 +9,13 @@ import numpy as np
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.solving import custom
+from lasso_cvx.solving import conic as custom
 from lasso_cvx.solving.answer import Answer
-from lasso_cvx.solving.nonconvex import stationary_points
-from lasso_cvx.solving.outliers import widened
-from lasso_cvx.solving.routes import answers, route
-from lasso_cvx.solving.unpenalised import least_penalty
-from lasso_cvx.solving.vanishing import user_lam_max
+from lasso_cvx.solving.drivers.budget_range import least_penalty
+from lasso_cvx.solving.drivers.convex import answers, route
+from lasso_cvx.solving.drivers.lam_max import user_lam_max
+from lasso_cvx.solving.drivers.local_linear_approximation import stationary_points
+from lasso_cvx.solving.drivers.outliers import widened
 
 
 def dispatch(

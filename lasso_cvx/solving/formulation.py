@@ -10,7 +10,7 @@ import cvxpy as cp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.display import Summary
-from lasso_cvx.model.terms import Terms
+from lasso_cvx.model.regulariser import Terms
 
 MAX_ENTRIES = 30_000_000  # CVXPY takes about 200 bytes for each entry of X
 

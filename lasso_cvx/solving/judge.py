@@ -18,13 +18,14 @@ from lasso_cvx.optimality.evidence import Evidence, weigh
 from lasso_cvx.optimality.existence import require_minimum
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.optimality.scale import Residuals, Scale, strict_scale
-from lasso_cvx.solving import custom, nonconvex
+from lasso_cvx.solving import conic as custom
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.dispatch import clipped_answers, reaches, without_budget
-from lasso_cvx.solving.nearby import ORDINARY, as_given, data_of
-from lasso_cvx.solving.outliers import widening
-from lasso_cvx.solving.routes import exact_point
-from lasso_cvx.solving.unpenalised import full_penalty
+from lasso_cvx.solving.drivers import local_linear_approximation as nonconvex
+from lasso_cvx.solving.drivers.budget_range import full_penalty
+from lasso_cvx.solving.drivers.convex import exact_point
+from lasso_cvx.solving.drivers.nearby import ORDINARY, as_given, data_of
+from lasso_cvx.solving.drivers.outliers import widening
 
 
 class Judgement(NamedTuple):

@@ -21,10 +21,10 @@ from lasso_cvx.optimality.evidence import Evidence
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import solver_name
 from lasso_cvx.solving.dispatch import dispatch
-from lasso_cvx.solving.knots import knots
+from lasso_cvx.solving.drivers.budget_range import full_penalty, least_penalty
+from lasso_cvx.solving.drivers.homotopy import knots
 from lasso_cvx.solving.solution import Solution
 from lasso_cvx.solving.strengths import lam_grid, prepare
-from lasso_cvx.solving.unpenalised import full_penalty, least_penalty
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -18,13 +18,13 @@ from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.certificate import Certificate
 from lasso_cvx.optimality.uniqueness import is_unique
 from lasso_cvx.solving.answer import Answer
-from lasso_cvx.solving.budget import FAINT, typical_lam
 from lasso_cvx.solving.dispatch import without_budget
-from lasso_cvx.solving.nearby import data_of
-from lasso_cvx.solving.outliers import covering
-from lasso_cvx.solving.routes import answers, exact_point, route
+from lasso_cvx.solving.drivers.budget_range import full_penalty
+from lasso_cvx.solving.drivers.convex import answers, exact_point, route
+from lasso_cvx.solving.drivers.nearby import data_of
+from lasso_cvx.solving.drivers.outliers import covering
+from lasso_cvx.solving.drivers.root_finding import FAINT, typical_lam
 from lasso_cvx.solving.strengths import prepare
-from lasso_cvx.solving.unpenalised import full_penalty
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,12 +12,12 @@ from lasso_cvx.optimality.certificate import Certificate
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET, solver_name
 from lasso_cvx.solving.dispatch import dispatch
+from lasso_cvx.solving.drivers.convex import route
+from lasso_cvx.solving.engines.cvxpy_subproblem import Proposer
+from lasso_cvx.solving.engines.working_set import WorkingSet
 from lasso_cvx.solving.judge import given_strength, judge
-from lasso_cvx.solving.proposals import Proposer
-from lasso_cvx.solving.routes import route
 from lasso_cvx.solving.solution import Solution
 from lasso_cvx.solving.strengths import prepare
-from lasso_cvx.solving.working_set import WorkingSet
 
 
 def solve(problem: Problem, solver: str | None = None, *, refine: bool = True, tol: float = 1e-6) -> Solution:

@@ -12,11 +12,11 @@ from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.penalties import Bridge
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.solving import custom
-from lasso_cvx.solving.budget import typical_lam
-from lasso_cvx.solving.outliers import clipping_of, widening
-from lasso_cvx.solving.routes import exact_point
-from lasso_cvx.solving.vanishing import user_lam_max
+from lasso_cvx.solving import conic as custom
+from lasso_cvx.solving.drivers.convex import exact_point
+from lasso_cvx.solving.drivers.lam_max import user_lam_max
+from lasso_cvx.solving.drivers.outliers import clipping_of, widening
+from lasso_cvx.solving.drivers.root_finding import typical_lam
 
 
 def prepare(problem: Problem) -> Scaled:

@@ -18,9 +18,9 @@ from lasso_cvx.model.constraints import Bounds, Constraint, Linear
 from lasso_cvx.model.losses import Logistic, Loss
 from lasso_cvx.model.penalties import Adaptive, Columns, Generalized, Group, Penalty, Separable
 from lasso_cvx.model.problem import Problem
-from lasso_cvx.model.terms import Terms
-from lasso_cvx.solving.custom.trees import value_at
-from lasso_cvx.solving.growth import FEW
+from lasso_cvx.model.regulariser import Terms
+from lasso_cvx.solving.conic.trees import value_at
+from lasso_cvx.solving.drivers.growth import FEW
 from lasso_cvx.solving.parallel import as_count, generator
 from lasso_cvx.solving.solve import solve
 

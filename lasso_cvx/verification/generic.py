@@ -14,8 +14,8 @@ from lasso_cvx.model.arrays import Vector, as_floats, as_number
 from lasso_cvx.model.convexity import require_evaluable, require_real_data
 from lasso_cvx.optimality.certificate import Certificate, Verdict
 from lasso_cvx.solving import backends
-from lasso_cvx.solving.custom import bounds
-from lasso_cvx.solving.custom.trees import dense, number_at
+from lasso_cvx.solving.conic import bounds
+from lasso_cvx.solving.conic.trees import dense, number_at
 from lasso_cvx.verification.layout import Layout, declared
 from lasso_cvx.verification.neighbourhood import Neighbourhood
 from lasso_cvx.verification.reach import reach

@@ -15,9 +15,9 @@ import scipy.sparse as sp
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.solving import backends
-from lasso_cvx.solving.custom import bounds
-from lasso_cvx.solving.custom.rescaling import Rescaling
-from lasso_cvx.solving.custom.trees import JUMP, dense, number_at, value_at, violation
+from lasso_cvx.solving.conic import bounds
+from lasso_cvx.solving.conic.rescaling import Rescaling
+from lasso_cvx.solving.conic.trees import JUMP, dense, number_at, value_at, violation
 from lasso_cvx.verification.affine import arguments, shortened
 from lasso_cvx.verification.layout import Layout
 from lasso_cvx.verification.summands import Goal

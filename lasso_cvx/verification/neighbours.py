@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.terms import Terms
+from lasso_cvx.model.regulariser import Terms
 from lasso_cvx.optimality import kkt
 from lasso_cvx.optimality.dual import Dual
 from lasso_cvx.optimality.points import Points
-from lasso_cvx.solving.nonconvex import tangent
+from lasso_cvx.solving.drivers.local_linear_approximation import tangent
 from lasso_cvx.verification.factors import Factor, nearest_factor, strength_finding
 from lasso_cvx.verification.readings import STANDARDISED, Reading, penalties, readings
 from lasso_cvx.verification.subject import Finding, Subject

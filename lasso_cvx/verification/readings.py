@@ -13,8 +13,8 @@ from scipy.optimize import brentq
 from lasso_cvx.errors import LassoCvxError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.penalties import Adaptive
+from lasso_cvx.model.regulariser import Terms
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.model.terms import Terms
 from lasso_cvx.solving.strengths import prepare
 from lasso_cvx.verification.subject import Finding, Subject, has_plain_conditions
 

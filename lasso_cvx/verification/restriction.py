@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from lasso_cvx.model.arrays import Mask, Vector
-from lasso_cvx.solving.custom.trees import JUMP, sides
+from lasso_cvx.solving.conic.trees import JUMP, sides
 from lasso_cvx.verification.affine import arguments
 from lasso_cvx.verification.layout import Layout
 from lasso_cvx.verification.neighbourhood import ROUNDING

@@ -12,8 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Vector
-from lasso_cvx.model.curves import Norms
 from lasso_cvx.model.losses import Huber, Logistic, Squared
+from lasso_cvx.model.prox_terms import Norms
 from lasso_cvx.optimality.dual import pressure
 from lasso_cvx.verification.subject import Subject
 

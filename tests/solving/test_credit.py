@@ -6,7 +6,7 @@ import pytest
 from cvxpy.reductions.solvers.solving_chain import SolvingChain
 
 import lasso_cvx as lc
-from lasso_cvx.solving.proposals import Proposer
+from lasso_cvx.solving.engines.cvxpy_subproblem import Proposer
 from tests.cases import Case, assert_same, base_fit, data, pairs
 
 

@@ -5,7 +5,8 @@ import pytest
 import scipy.sparse as sp
 
 import lasso_cvx as lc
-from lasso_cvx.solving import nearby, routes
+from lasso_cvx.solving.drivers import convex as routes
+from lasso_cvx.solving.drivers import nearby
 
 DEPENDENT = [7, 8, 10, 12, "float32"]
 INDEPENDENT = [2, 4, 6]

@@ -58,7 +58,7 @@ def test_only_the_default_falls_back(monkeypatch):
 
 
 def test_a_path_turns_to_cvxpy_where_the_active_set_fails(monkeypatch, calls):
-    from lasso_cvx.solving.trace import Trace
+    from lasso_cvx.solving.drivers.working_set_loop import Trace
 
     original = Trace.run
 

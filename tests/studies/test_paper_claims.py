@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 import lasso_cvx as lc
 from lasso_cvx import reference
-from lasso_cvx.model.terms import soft
+from lasso_cvx.model.regulariser import soft
 
 
 @pytest.mark.parametrize("rho", [0, 0.45, 0.55, 0.9])

@@ -4,7 +4,7 @@ import pytest
 import scipy.sparse as sp
 
 import lasso_cvx as lc
-from lasso_cvx.solving.custom import bounds
+from lasso_cvx.solving.conic import bounds
 from lasso_cvx.verification.affine import jacobian
 
 rng = np.random.default_rng(0)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import lasso_cvx as lc
-from lasso_cvx.solving.interior import interior_point
+from lasso_cvx.solving.drivers.working_set_loop import Trace
+from lasso_cvx.solving.engines.interior import interior_point
 from lasso_cvx.solving.strengths import prepare
-from lasso_cvx.solving.trace import Trace
 
 P, C, L = lc.penalties, lc.constraints, lc.losses
 TERMS = {

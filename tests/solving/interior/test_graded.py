@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from lasso_cvx.solving.interior.graded import Graded
+from lasso_cvx.solving.engines.interior.graded import Graded
 
 
 def test_it_solves_ordinary_least_squares():

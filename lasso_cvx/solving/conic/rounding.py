@@ -1,0 +1,71 @@
+"""Exact zeros, bounds and ties in an interior-point solver's answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.optimality.scale import Scale
+from lasso_cvx.solving.conic.symbolic import Fit, Symbolic
+
+_DISTANCES = (1e-9, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3)
+
+
+def tidy(symbolic: Symbolic, fit: Fit, lam: float, strength: float, budget: bool, scale: Scale) -> Fit:
+    """Round coefficients to zero, a bound or their neighbour, from ever farther, while that does no harm.
+
+    Clearing dust lowers loss + lam * penalty, and clearing a coefficient that is truly small raises it.
+    Within the solver's own precision, the rounding is allowed to cost about as much as that precision.
+    """
+    terms = symbolic.scaled.terms
+    lower, upper = terms.bounds
+
+    def merit(other: Fit) -> float:
+        return other.loss + (lam * other.penalty if lam > 0 else 0)
+
+    excess = partial(symbolic.shortfall, limit=strength if budget else None)
+    step = symbolic.units.scale * np.minimum(symbolic.stretch(strength, budget), scale.length)
+
+    def rounded(x: Vector, near: Vector) -> Vector:
+        x = np.where(np.abs(x) <= near, 0, x)
+        return np.where(x <= lower + near, lower, np.where(x >= upper - near, upper, x))
+
+    moves: list[Callable[[Vector, Vector], Vector]] = [rounded]
+    if terms.functions or terms.couples:
+        moves.append(partial(_tied, symbolic.scaled.factor))
+    for distance in _DISTANCES:
+        # A move that changes nothing from the farthest distance changes nothing from a nearer one.
+        if not any(np.any(move(fit.x, _DISTANCES[-1] * step) != fit.x) for move in moves):
+            break
+        for move in moves:
+            if np.array_equal(x := move(fit.x, distance * step), fit.x):
+                continue
+            other = symbolic.fit(x, fit.x0, strength, budget)
+            allowed = scale.size * (1e-9 if distance <= 1e-7 else 1e-15)
+            if not np.isfinite(merit(fit)) or (
+                merit(other) <= merit(fit) + allowed and excess(other) <= max(excess(fit), 1e-9)
+            ):
+                fit = other
+    return fit
+
+
+def _tied(factor: Vector, x: Vector, near: Vector) -> Vector:
+    """x, with each run of nearly equal, non-zero coefficients at its mean."""
+    b, near = x * factor, near * factor
+    jumps = np.abs(b[1:] - b[:-1])
+    joined = (jumps <= np.minimum(near[1:], near[:-1])) & (b[1:] != 0) & (b[:-1] != 0)
+    if not (jumps[joined] > 4e-16 * np.abs(b[1:][joined])).any():
+        return x
+    run = np.cumsum(np.append(0, ~joined))
+    counts = np.bincount(run)
+    return np.where(counts[run] > 1, (np.bincount(run, b) / counts)[run] / factor, x)
+
+
+def coefficients(symbolic: Symbolic, fit: Fit) -> tuple[Vector, float]:
+    """The fit in the user's units, where neighbours that differ only by rounding are equal."""
+    coef, intercept = symbolic.scaled.to_user(fit.x, fit.x0)
+    first = np.append(True, np.abs(np.diff(coef)) > 8e-16 * np.abs(coef[1:]))
+    return coef[first][np.cumsum(first) - 1], float(intercept)

@@ -1,0 +1,232 @@
+"""Reading CVXPY expressions without giving their variables values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+from cvxpy.atoms import huber, quad_over_lin
+from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
+from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
+
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.solving.conic.cones import backward_error
+
+Point = Mapping[int, Any]  # a value for each variable's id
+MAX_ENTRIES = 10_000_000  # of a linear map that is written out
+JUMP = 100  # sizes that are further apart than this, with none between, are not of one kind
+HUBER = type(huber(cp.Constant(0.0)))
+
+
+def value_at(node: cp.Expression, point: Point) -> Any:
+    """The expression's value. It may be NaN, or wrong, outside the expression's domain."""
+    with np.errstate(all="ignore"):
+        return _value_at(node, point)
+
+
+def apply(atom: cp.Expression, values: Sequence[Any]) -> Any:
+    """An atom's value, from those of its arguments."""
+    with np.errstate(all="ignore"):
+        return _apply(atom, list(values))
+
+
+def _value_at(node: cp.Expression, point: Point) -> Any:
+    if not node.args:
+        return point[node.id] if isinstance(node, cp.Variable) else node.value
+    return _apply(node, [_value_at(arg, point) for arg in node.args])
+
+
+def _apply(atom: cp.Expression, values: list[Any]) -> Any:
+    shape = atom.shape
+    try:
+        value = np.zeros(shape) if 0 in shape else atom.numeric(values)
+    except (ValueError, np.linalg.LinAlgError):  # matrix atoms refuse what is outside their domain
+        return np.full(shape, np.nan)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.reshape(shape)
+    return value if sp.issparse(value) else np.reshape(value, shape)
+
+
+def dense(value: Any) -> Vector:
+    return value.toarray() if sp.issparse(value) else np.asarray(value, float)
+
+
+def number_at(node: cp.Expression, point: Point) -> float:
+    """The value of a convex scalar; inf where it has none."""
+    value = float(dense(value_at(node, point)).item())
+    return value if np.isfinite(value) else np.inf
+
+
+def typical(values: Sequence[Any]) -> Vector:
+    """The size of each entry over several probes. Entries of about the common size all get that one."""
+    sizes = np.abs([dense(value) for value in values])
+    sizes = np.where(np.isfinite(sizes), sizes, 0).max(0)
+    if not sizes.any():
+        return np.ones(())
+    common = np.median(sizes[sizes > 0])
+    apart = (sizes > 16 * common) | ((sizes < common / 64) & (sizes > 0))
+    return np.where(apart, sizes, common) if apart.any() else np.asarray(common)
+
+
+def ordinary(sizes: Vector) -> Vector:
+    """The positive sizes, in order, up to the first that is more than JUMP times the one before it."""
+    ordered = np.sort(sizes[sizes > 0])
+    jumps = np.flatnonzero(ordered[1:] > JUMP * ordered[:-1])
+    return ordered[: jumps[0] + 1] if len(jumps) else ordered
+
+
+def sides(constraint: cp.Constraint) -> tuple[cp.Expression, bool] | None:
+    """For a constraint on entries, e and whether it says e == 0 rather than e <= 0. None for a cone."""
+    if isinstance(constraint, Equality | Zero | Inequality | NonPos):
+        return constraint.expr, isinstance(constraint, Equality | Zero)
+    return (-constraint.expr, False) if isinstance(constraint, NonNeg) else None
+
+
+def violation(constraint: cp.Constraint, point: Point, probes: Sequence[Point]) -> float:
+    """How far a constraint is from holding. Each row is relative to the size that it takes at the probes."""
+    values = [dense(value_at(arg, point)) for arg in constraint.args]
+    if (found := sides(constraint)) is None:
+        if not all(np.isfinite(value).all() for value in values):
+            return np.inf
+        sizes = [_largest([value_at(arg, at) for at in [point, *probes]]) for arg in constraint.args]
+        return backward_error(constraint, values, sizes)
+    expression, equal = found
+    with np.errstate(invalid="ignore"):
+        excess = values[0] - values[1] if len(values) == 2 else dense(value_at(expression, point))
+        miss = np.abs(excess) if equal else np.maximum(excess, 0)
+    if not np.isfinite(miss).all():  # an infinite side is no fault where it is a bound that is absent
+        return np.inf
+    if not miss.any():
+        return 0.0
+    if expression.is_affine():
+        size = _largest([miss, *(value_at(expression, probe) for probe in probes)])
+    else:  # a norm of many entries is far larger at a probe than at a fit
+        floor = 1e-3 * _largest(_tempered(expression, probes))
+        size = _largest(np.broadcast_arrays(miss, floor, *values))
+    return float((miss[miss > 0] / size[miss > 0]).max())
+
+
+def _largest(values: Sequence[Any]) -> Vector:
+    """The largest finite size of each entry."""
+    sizes = np.abs([dense(value) for value in values])
+    return np.where(np.isfinite(sizes), sizes, 0).max(0)
+
+
+def _tempered(node: cp.Expression, probes: Sequence[Point]) -> list[Any]:
+    """Values at the probes, with each affine part's far larger rows cut down, lest they fill a norm."""
+    if not node.is_affine():
+        return [apply(node, args) for args in zip(*(_tempered(arg, probes) for arg in node.args))]
+    values = [value_at(node, probe) for probe in probes]
+    if node.is_constant():
+        return values
+    cap = ordinary(_largest(values)).max(initial=0)
+    return [np.clip(dense(value), -cap, cap) for value in values]
+
+
+def addends(node: cp.Expression, weight: float = 1.0) -> Iterator[tuple[float, cp.Expression]]:
+    """A scalar as a weighted sum of parts."""
+    if isinstance(node, AddExpression):
+        for arg in node.args:
+            yield from addends(arg, weight)
+        return
+    if isinstance(node, MulExpression | DivExpression) and all(arg.size == 1 for arg in node.args):
+        constant, other = node.args if node.args[0].is_constant() else node.args[::-1]
+        if constant.is_constant() and (factor := dense(constant.value).item()) > 0:
+            yield from addends(other, weight / factor if isinstance(node, DivExpression) else weight * factor)
+            return
+    yield weight, node
+
+
+def vanishing(node: cp.Expression) -> list[cp.Constraint]:
+    """Constraints that say node <= 0. Where they can, they are equalities, which have multipliers."""
+    if node.is_constant():
+        return [] if np.all(dense(node.value) <= 0) else [node <= 0]
+    if isinstance(node, AddExpression | cp.atoms.affine.sum.Sum) and all(a.is_nonneg() for a in node.args):
+        return [constraint for arg in node.args for constraint in vanishing(arg)]
+    if isinstance(node, MulExpression | DivExpression):
+        constant, other = node.args if node.args[0].is_constant() else node.args[::-1]
+        if constant.is_constant() and other.is_nonneg() and np.all(dense(constant.value) > 0):
+            return vanishing(other)
+    norms = (cp.abs, cp.norm1, cp.norm_inf, cp.Pnorm, cp.normNuc, quad_over_lin, HUBER)
+    grows = isinstance(node, norms) or (isinstance(node, cp.Power) and node.p_used >= 1)
+    if grows and node.is_convex() and all(arg.is_constant() for arg in node.args[1:]):
+        inner = node.args[0]
+        if inner.is_affine():
+            return [inner == 0]
+        if inner.is_nonneg():
+            return vanishing(inner)
+    return [node <= 0]
+
+
+def growth(node: cp.Expression, variable: cp.Variable, units: Vector) -> list[tuple[Vector, float]]:
+    """For each part of a sum that holds every entry near zero by itself: its cost per entry, and its degree.
+
+    Such a part is zero at zero and blind to signs. Being convex, it is then at least what any one entry
+    would cost alone, which is about cost * (|entry| / unit)^degree.
+    """
+    found, rng = [], np.random.default_rng(0)
+    for weight, part in addends(node):
+        if [other.id for other in part.variables()] != [variable.id]:
+            continue
+
+        def at(entries: Vector, part: cp.Expression = part) -> float:
+            return number_at(part, {variable.id: entries.reshape(variable.shape)})
+
+        def degree(entries: Vector) -> float:
+            return float(np.log2(at(2 * entries) / low)) if 0 < (low := at(entries)) < np.inf else np.inf
+
+        flat = np.broadcast_to(units, variable.shape).ravel()
+        probe = flat * rng.uniform(0.5, 1.5, len(flat))
+        flips = [-np.ones(len(flat)), np.resize([1, -1], len(flat)), rng.choice([-1, 1], len(flat))]
+        whole, power = at(probe), max(degree(probe), degree(1e-9 * probe), 1)
+        if (
+            at(0 * probe)
+            or not power < 20
+            or any(abs(at(flip * probe) / whole - 1) > 1e-13 for flip in flips)
+        ):
+            continue
+        costs, entries = np.empty(len(flat)), np.zeros(len(flat))
+        for j, unit in enumerate(flat):
+            entries[j] = unit
+            costs[j], entries[j] = at(entries), 0
+        found.append((weight * costs.reshape(variable.shape), power))
+    return found
+
+
+def ties(node: cp.Expression, variable: cp.Variable, unit: float) -> list[tuple[Vector, Vector, float]]:
+    """For each part of a sum that holds a linear map of a vector near zero: its rows, and their `growth`.
+
+    The rows have length one, and act on the vector in multiples of `unit`.
+    """
+    found = []
+    for weight, part in addends(node):
+        inner, *others = _affine_parts(part) or [part]
+        if others or inner is part or inner.size * variable.size > MAX_ENTRIES:
+            continue
+        moves = np.vstack([np.zeros(variable.size), unit * np.eye(variable.size)])
+        origin, *columns = (dense(value_at(inner, {variable.id: move})).ravel() for move in moves)
+        rows = np.transpose(columns)
+        if origin.any() or np.count_nonzero(rows, axis=1).max() <= 1:
+            continue
+        lengths, stand_in = np.linalg.norm(rows, axis=1), cp.Variable(inner.shape)
+        lengths[lengths == 0] = 1
+        grown = growth(_replaced(part, inner, stand_in), stand_in, lengths.reshape(inner.shape))
+        found += [(rows / lengths[:, None], weight * costs.ravel(), degree) for costs, degree in grown]
+    return found
+
+
+def _affine_parts(node: cp.Expression) -> list[cp.Expression]:
+    """The largest affine expressions in a tree, less the constants."""
+    if node.is_affine():
+        return [] if node.is_constant() else [node]
+    return [part for arg in node.args for part in _affine_parts(arg)]
+
+
+def _replaced(node: cp.Expression, old: cp.Expression, new: cp.Expression) -> cp.Expression:
+    if node is old or not node.args:
+        return new if node is old else node
+    return node.copy([_replaced(arg, old, new) for arg in node.args])

@@ -1,0 +1,1 @@
+"""The loops around the engines: over working sets, budgets, knots and reweightings."""

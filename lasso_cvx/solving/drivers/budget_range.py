@@ -1,0 +1,92 @@
+"""The ends of a budget's range: the penalty of the unpenalised fit, and the least that constraints allow."""
+
+from __future__ import annotations
+
+import cvxpy as cp
+import numpy as np
+from scipy.linalg import lapack
+
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.feasibility import feasible_point
+from lasso_cvx.model.losses import Quantile
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving import backends
+from lasso_cvx.solving import conic as custom
+from lasso_cvx.solving.drivers.convex import exact_answer, exact_point
+from lasso_cvx.solving.drivers.nearby import nearby
+from lasso_cvx.solving.drivers.outliers import widening
+from lasso_cvx.solving.drivers.root_finding import FAINT, typical_lam
+
+
+@widening
+def full_penalty(scaled: Scaled) -> float:
+    """The penalty of the unpenalised fit; the smallest, where that fit is not unique."""
+    if not scaled.numeric:
+        return custom.full_penalty(scaled)
+    n, p = scaled.design.shape
+    if not scaled.quadratic or p < n:
+        answer = exact_answer(scaled, 0.0)  # refuses a loss with no minimum
+        point = answer.point()
+        scaled.require_unreached(point.x[0], point.x0[0])
+        eta = scaled.design.times(point.x[0]) + point.x0[0]
+        if is_determined(scaled, scaled.w * scaled.loss.curvature(eta, scaled.y)):
+            return float(scaled.terms.value(point.x[0]))
+        # Constraints can keep a fit small and exact while rounding errors still choose it from among ties.
+        constrained = scaled.terms.box is not None or scaled.terms.rows is not None
+        if (answer.evidence.data_distance or constrained) and (near := nearby(scaled, 0.0)) is not None:
+            scaled = near.scaled
+    return _limit_of_penalty(scaled)
+
+
+def is_determined(scaled: Scaled, weights: Vector) -> bool:
+    """Whether a loss with this curvature at each row is seen to have one minimiser."""
+    n, p = scaled.design.shape
+    if p >= n or p > 2000 or not weights.any():
+        return False
+    gram, means = scaled.design.gram(weights), scaled.design.transposed(weights)
+    gram -= scaled.intercept * np.outer(means, means) / weights.sum()
+    gram.flat[:: p + 1] -= 1e-12
+    return bool(lapack.dpotrf(gram.T, overwrite_a=True)[1] == 0)
+
+
+def _limit_of_penalty(scaled: Scaled) -> float:
+    """As lam falls to zero, the penalty rises to the least of any unpenalised fit."""
+
+    def fit(lam: float, near: Points | None) -> tuple[Points, float, float]:
+        point = exact_point(scaled, lam, near and (near.x[0], float(near.x0[0])), 1e-6 if near else np.inf)
+        scaled.require_unreached(point.x[0], point.x0[0])
+        loss = scaled.w @ scaled.loss.value(scaled.design.times(point.x[0]) + point.x0[0], scaled.y)
+        return point, float(loss), float(scaled.terms.value(point.x[0]))
+
+    size, lam = float(scaled.size(scaled.null_objective)), 1e-2 * typical_lam(scaled.terms, scaled.null_pull)
+    for _ in range(6):  # by rough fits, find where the penalty weighs enough for solvers to see it
+        point, loss, penalty = fit(lam, None)
+        if not 0 < lam * penalty < 1e-6 * size:
+            break
+        lam = 1e-3 * size / penalty
+    rounding = size * (100 if isinstance(scaled.loss, Quantile) else 0.01)  # a corner pays in proportion
+    for _ in range(16):
+        lam *= 1e-3
+        point, loss, penalty = fit(lam, point)
+        if lam * penalty <= max(3 * FAINT, 1e4 * scaled.blur) * size:
+            _, least, above = fit(0.0, point)
+            if above <= (1 + 1e-5) * penalty:
+                return above
+            if loss <= least * (1 + 100 * scaled.blur) + 1e-14 * max(least, rounding):
+                break
+    return penalty
+
+
+def least_penalty(scaled: Scaled) -> float:
+    """The smallest penalty that the constraints allow, to a solver's precision; 0 if no solver finds it."""
+    start = feasible_point(scaled.terms)
+    size, penalty = float(np.abs(start).max()), float(scaled.terms.value(start))
+    if penalty == 0:
+        return 0.0
+    terms = scaled.terms.scaled(np.full(len(start), size)).times(1 / penalty)
+    with backends.COMPILING:
+        x = cp.Variable(len(start))
+        problem = cp.Problem(cp.Minimize(terms.expression(x)), terms.constraints(x))
+    solved = backends.run(problem, "CLARABEL", {}).solved and problem.status == cp.OPTIMAL
+    return float(problem.value) * penalty if solved and problem.value > 1e-7 else 0.0

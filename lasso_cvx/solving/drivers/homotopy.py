@@ -1,0 +1,170 @@
+"""The exact piecewise-linear path of a lasso or garotte with squared loss."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lasso_cvx.errors import InputError, SolveError
+from lasso_cvx.model.arrays import Mask, Vector
+from lasso_cvx.model.compiled import compiled
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.optimality.dual import dual_point
+from lasso_cvx.optimality.evidence import weigh
+from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving.answer import Answer
+from lasso_cvx.solving.backends import ACTIVE_SET
+from lasso_cvx.solving.drivers.convex import answers, exact_point, route, shortened
+from lasso_cvx.solving.drivers.nearby import as_given, may_fit_rounding, nearby
+from lasso_cvx.solving.engines.kernels import CENTRE, LINEAR, LOWER
+from lasso_cvx.solving.engines.working_set import WorkingSet
+
+_TIE = 1e-11  # events this close together, relative to lam, share a knot
+ILL_CONDITIONED = 1e9  # a direction this much larger than its right-hand side has few correct digits
+REFINEMENTS = 8  # each gains a digit or more, if the columns count as independent
+
+
+@np.errstate(all="ignore")
+def knots(scaled: Scaled, solver: str | None, tol: float) -> list[Answer]:
+    """A certified answer at each lam where the support changes, from lam_max down to 0."""
+    terms = scaled.terms
+    signs_only = terms.box is None or all((np.isinf(side) | (side == 0)).all() for side in terms.box)
+    if not (scaled.quadratic and terms.simple and terms.ridge is None and signs_only):
+        raise InputError(
+            'lams="knots" needs squared loss with a lasso or garotte penalty, and no constraints but signs. '
+            "Pass a count or values for lams."
+        )
+    short, solvers = shortened(scaled), route(scaled, False, solver, True)
+    points = _follow(short)
+    found = list(_judged(short, points))
+    if may_fit_rounding(short, found, False) and (near := nearby(scaled, 0.0)) is not None:
+        return knots(near.scaled, solver, tol)
+    scaled = as_given(scaled)  # all of one path is for the same data
+    halfway = points.take(slice(1, None)).between(points.take(slice(None, -1)), 0.5)
+    if points.lam[-1] != 0 or not all(
+        _passes(scaled, middle, solvers, tol) for middle in _judged(short, halfway)
+    ):
+        raise SolveError(
+            "the path between two knots could not be certified. Pass a count or values for lams."
+        )
+    if solvers[0] != ACTIVE_SET:
+        return answers(scaled, points.lam, False, solvers, tol)
+    return [answer if answer.error <= 1e-11 else _exact(scaled, answer, solvers, tol) for answer in found]
+
+
+def _exact(scaled: Scaled, answer: Answer, solvers: list[str], tol: float) -> Answer:
+    """A knot with the bound from a solve at its lam, or else that solve's answer.
+
+    The knot comes first because, where the optimum is not unique, another one may lie off the path.
+    """
+    point = answer.point()
+    best = answers(scaled, point.lam, False, solvers, tol, (point.x[0], point.x0[0]))[0]
+    eta, bound = scaled.design.times(point.x) + point.x0, best.evidence.bound[[best.row]] / scaled.unit
+    own = weigh(scaled, scaled.terms, slice(None), point, eta, dual_point(scaled, point, eta), None, bound)
+    return Answer(own, 0, ACTIVE_SET, point) if own.exact()[0] and own.errors[0] <= tol else best
+
+
+def _passes(scaled: Scaled, answer: Answer, solvers: list[str], tol: float) -> bool:
+    """Whether a point is optimal by its own dual point, or else by that of a solve at its lam."""
+    if answer.error <= tol:
+        return True
+    point, evidence, row = answer.point(), answer.evidence, answer.row
+    best = answers(scaled, point.lam, False, solvers, tol, (point.x[0], point.x0[0]))[0]
+    return bool(evidence.objective[row] - best.evidence.bound[best.row] <= tol * evidence.size[row])
+
+
+def _judged(scaled: Scaled, points: Points) -> Iterator[Answer]:
+    step = max(1, 2_000_000 // max(scaled.design.shape))
+    for first in range(0, len(points.lam), step):
+        block = points.take(slice(first, first + step))
+        eta = scaled.design.times(block.x) + block.x0[:, None]
+        evidence = weigh(scaled, scaled.terms, slice(None), block, eta, dual_point(scaled, block, eta), None)
+        yield from (Answer(evidence, row, ACTIVE_SET, block) for row in range(len(block.lam)))
+
+
+def _follow(scaled: Scaled) -> Points:
+    """At each knot, the direction solves a small quadratic program, which settles ties and duplicates."""
+    terms, (n, p), kink = scaled.terms, scaled.design.shape, scaled.terms.kink
+    can_fall, can_rise = terms.bounds[0] < 0, terms.bounds[1] > 0
+    x = np.zeros(p) if kink.all() else exact_point(scaled.with_terms(terms.vanishing()), 0.0).x[0]
+    pull = scaled.design.transposed(scaled.w * (scaled.y - scaled.design.times(x)))
+    size = np.maximum(pull * can_rise, -pull * can_fall)
+    lam = float((size[(kink > 0) & (size > 1e-14)] / kink[(kink > 0) & (size > 1e-14)]).max(initial=0))
+    working, direction = WorkingSet(scaled), np.zeros(p)
+    if p <= n and not scaled.design.sparse:
+        working.add()
+    lams, path, cone = [lam], [x], np.empty((3, p))
+    while lam > 0 and len(lams) < 100 * (min(n, p) + 10):
+        _open_cone(x, pull, lam, kink, can_rise, can_fall, cone)
+        if not working.whole:
+            outside = cone[1] < cone[2]
+            outside[working.columns] = False
+            if outside.any():
+                working.add(np.flatnonzero(outside))
+        columns, active = working.selector, working.active_set()
+        table = np.zeros((6, active.size))
+        table[LINEAR], table[LOWER:] = cone[0, columns], cone[1:, columns]
+        moves = active.solve(table, np.zeros(1), direction[columns], 50 * np.abs(table[LINEAR]).min())[0]
+        ill_conditioned = np.abs(moves).max() > ILL_CONDITIONED * np.abs(table[LINEAR]).max()
+        if ill_conditioned:
+            moves = _refined(working, table, moves)
+        size = np.abs(moves)
+        moves[(size < 1e-13 * size.max()) & (x[columns] == 0)] = 0
+        direction[columns] = moves
+        if working.whole and not ill_conditioned:
+            turn = active.gram @ direction
+        else:
+            turn = scaled.design.transposed(scaled.w * working.design.times(moves))
+        x = x.copy()
+        lam -= _fall(x, pull, lam, kink, can_rise, can_fall, cone, direction, turn)
+        lams.append(lam)
+        path.append(x)
+    return Points(np.array(path), np.full(len(lams), scaled.null_intercept), np.array(lams))
+
+
+def _refined(working: WorkingSet, table: Vector, moves: Vector) -> Vector:
+    """Iterative refinement of a direction by products with Z, which keep digits that Z'Z has lost."""
+    design, size = working.design, 50 * np.abs(table[LINEAR]).min()
+    for _ in range(REFINEMENTS):
+        step = table.copy()
+        step[LINEAR] += design.transposed(working.scaled.w * design.times(moves))
+        step[CENTRE:] -= moves
+        moves = moves + working.active_set().solve(step, np.zeros(1), np.zeros_like(moves), size)[0]
+    return moves
+
+
+@compiled
+def _open_cone(
+    x: Vector, pull: Vector, lam: float, kink: Vector, can_rise: Mask, can_fall: Mask, cone: Vector
+) -> None:
+    """Fill in the direction's linear term, and its lower and upper bounds."""
+    for j in range(len(x)):
+        edge = lam * kink[j] * (1 - _TIE) - 1e-15
+        cone[0, j] = -kink[j] * np.sign(x[j] if x[j] != 0 else pull[j])
+        cone[1, j] = -np.inf if x[j] != 0 or (can_fall[j] and -pull[j] >= edge) else 0.0
+        cone[2, j] = np.inf if x[j] != 0 or (can_rise[j] and pull[j] >= edge) else 0.0
+
+
+@compiled
+def _fall(
+    x: Vector, pull: Vector, lam: float, kink: Vector, can_rise: Mask, can_fall: Mask, cone: Vector,
+    direction: Vector, turn: Vector,
+) -> float:  # fmt: skip
+    """Go to the next knot: lam falls by the returned h, x gains h * direction, the pull loses h * turn."""
+    h, leaves = lam, np.empty(len(x))
+    for j in range(len(x)):
+        stops = x[j] * direction[j] < 0 and (kink[j] > 0 or not (can_rise[j] and can_fall[j]))
+        leaves[j] = -x[j] / direction[j] if stops else np.inf
+        h, last = min(h, leaves[j]), pull[j] - lam * turn[j]
+        # A column enters if it would be pulled at lam = 0. At a perfect fit all would tie, by rounding.
+        if (last > 1e-11 and can_rise[j] and cone[2, j] == 0) or (
+            last < -1e-11 and can_fall[j] and cone[1, j] == 0
+        ):
+            sign = np.sign(last)
+            h = min(h, (lam * kink[j] - sign * pull[j]) / (kink[j] - sign * turn[j]))
+    h = lam if h > lam * (1 - _TIE) else h
+    for j in range(len(x)):
+        x[j] = 0.0 if leaves[j] <= h + _TIE * lam else x[j] + h * direction[j]
+        pull[j] -= h * turn[j]
+    return h

@@ -1,0 +1,162 @@
+"""A budget's optimum, found as the penalised optimum whose penalty equals the budget."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lasso_cvx.errors import SolveError
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.losses import Logistic, Poisson
+from lasso_cvx.model.regulariser import Terms
+from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving.engines.augmented_lagrangian import MAX_STEPS
+from lasso_cvx.solving.engines.budget_kernel import CLOSE
+from lasso_cvx.solving.engines.working_set import WorkingSet
+
+MOST_COMPILED = 1500  # columns for which the compiled search returns within a second or so
+FAINT = 1e-8  # of the typical lam: so weak a penalty only chooses among the unpenalised fits
+
+
+def typical_lam(terms: Terms, pull: Vector) -> float:
+    """A lam of the right order for these terms: it balances the penalty of one gradient step."""
+    x = pull if pull.any() else np.ones_like(pull)
+    x = x / np.abs(x).max() * np.where(terms.couples, (-1.0) ** np.arange(len(x)), 1)
+    penalty = float(terms.value(x))
+    return max(float(np.abs(pull) @ np.abs(x)), 1e-6) / penalty if penalty > 0 else 1.0
+
+
+class _Trial(NamedTuple):
+    lam: float
+    penalty: float
+    point: Points
+
+
+class BudgetSearch:
+    """The secant method on the penalty as a function of lam, which is exact once that is linear."""
+
+    def __init__(self, working: WorkingSet, polish: bool = False) -> None:
+        self.working, self.polish = working, polish
+        self.typical = typical_lam(working.terms, working.scaled.null_pull[working.selector])
+        self._fades = isinstance(working.scaled.loss, Logistic | Poisson)
+        self._may_jump = not (self._fades or working.scaled.quadratic)
+        self._smooth = working.terms.smooth
+        self.trials: list[_Trial] = []
+
+    def solve_all(self, budgets: Vector, start: Points | None) -> Points:
+        """The optimum for each of the rising budgets. `start` is another solver's answer, if there is one."""
+        working, terms = self.working, self.working.terms
+        linear = working.scaled.quadratic and working.pivots and terms.ridge is None
+        if not (linear and len(working.columns) <= MOST_COMPILED and not self.polish):
+            return Points.stack([self._solve(float(budget), start) for budget in budgets])
+        points = working.meet(budgets, self._guess(start), FAINT * self.typical, start)
+        for k in np.flatnonzero(np.isnan(points.lam)):
+            points.x[k], _, points.lam[k : k + 1] = self._solve(float(budgets[k]), None)[:3]
+        return points
+
+    def _guess(self, start: Points | None) -> float:
+        lam = float((self.working.last if start is None else start).lam[0])
+        return max(lam, FAINT * self.typical) if np.isfinite(lam) else 0.5 * self.typical
+
+    def _solve(self, budget: float, start: Points | None) -> Points:
+        if start is not None or not self.trials:
+            self.trials = []
+            self._try(self._guess(start), start)
+        # Give up sooner where the interior-point method is quick.
+        patience = 1.5 if len(self.working.columns) <= 300 or self.working.terms.couples else 5
+        misses, most = [np.inf, np.inf], self.working.newton.steps + patience * MAX_STEPS
+        for _ in range(150):
+            if self.working.newton.steps > most:
+                raise SolveError("the search for the budget's multiplier does not converge")
+            newest = self.trials[-1]
+            over = max((t for t in self.trials if t.penalty > budget), key=lambda t: t.lam, default=None)
+            under = min((t for t in self.trials if t.penalty <= budget), key=lambda t: t.lam, default=None)
+            self.trials = [t for t in self.trials[:-4] if t is over or t is under] + self.trials[-4:]
+            if under is not None and under.lam == 0:
+                return under.point
+            if (
+                self._fades
+                and under is newest
+                and under.lam <= FAINT * self.typical
+                and self._loss(under) < 1e-18
+            ):
+                return under.point._replace(lam=np.zeros(1))  # separable classes: no more is to be gained
+            if abs(newest.penalty - budget) <= CLOSE * budget:
+                return newest.point
+            lam = self._secant(budget)
+            misses.append(abs(newest.penalty - budget))
+            if over is None or under is None:
+                self._try(self._outwards(over or under, lam, budget))  # type: ignore[arg-type]
+            elif under.lam - over.lam <= 1e-13 * under.lam or over.penalty - under.penalty <= 1e-13 * budget:
+                return _blend(over, under, budget)
+            elif over.lam < lam < under.lam and misses[-1] < 0.5 * misses[-3]:
+                self._try(lam)
+            elif (flat := self._cut(over, under, budget)) is not None:
+                return flat
+        return self.trials[-1].point if over is None or under is None else _blend(over, under, budget)
+
+    def _try(self, lam: float, start: Points | None = None) -> _Trial:
+        point = self.working.solve(np.array([lam]), start, self.polish)
+        if not np.isfinite(point.x).all():
+            raise SolveError("the refinement broke down")
+        self.trials.append(_Trial(lam, float(self.working.terms.value(point.x[0])), point))
+        return self.trials[-1]
+
+    def _secant(self, budget: float) -> float:
+        live = [trial for trial in self.trials if trial.penalty > 0][-2:]  # beyond lam_max there is no slope
+        if len(live) < 2:
+            newest = self.trials[-1]
+            return newest.lam * float(np.clip(newest.penalty / budget, 0.5, 2))
+        a, b = live
+        if abs(a.penalty - b.penalty) <= 1e-14 * budget:
+            return np.nan
+        if self._smooth and a.lam * b.lam > 0:  # the penalty is then more like a power of lam
+            return b.lam * (a.lam / b.lam) ** (np.log(budget / b.penalty) / np.log(a.penalty / b.penalty))
+        return b.lam + (budget - b.penalty) * (a.lam - b.lam) / (a.penalty - b.penalty)
+
+    def _outwards(self, edge: _Trial, secant: float, budget: float) -> float:
+        """The next lam while all trials lie on one side of the budget."""
+        if edge.penalty <= budget:
+            if edge.lam <= FAINT * self.typical:
+                return 0.0
+            step = secant if 0.1 * edge.lam < secant < edge.lam else edge.lam * (0.03 if secant < 0 else 0.2)
+            return max(step, FAINT * self.typical)
+        if edge.lam > 1e25 * self.typical and self.working.terms.rows is not None and not self._smooth:
+            raise SolveError("no lam brings the penalty down to the budget")
+        far = edge.penalty > 2 * budget and len(self.trials) > 2 and self.trials[-2].penalty > budget
+        return (
+            secant
+            if edge.lam < secant < 10 * edge.lam and not far
+            else max(10 * edge.lam, FAINT * self.typical)
+        )
+
+    def _cut(self, over: _Trial, under: _Trial, budget: float) -> Points | None:
+        """Try the lam at which the two ends tie. If nothing beats them there, blend them.
+
+        That is how a budget is met where the penalty jumps, as it does with quantile loss.
+        """
+        high, low = self._loss(under), self._loss(over)
+        width, faint = under.lam - over.lam, 1e-16 * self.working.scaled.size(low)
+        if width * (over.penalty - under.penalty) <= faint and width <= 1e-11 * max(self.typical, under.lam):
+            return _blend(over, under, budget)
+        lam = (high - low) / (over.penalty - under.penalty)
+        margin = 1e-9 * (under.lam - over.lam)
+        clear = width * (over.penalty - under.penalty) >= 1e-12 * low and width >= 1e-6 * under.lam
+        if not (self._may_jump and clear and over.lam - margin <= lam <= under.lam + margin):
+            self._try(0.5 * (over.lam + under.lam))
+            return None
+        trial, tie = self._try(max(lam, 0.0)), low + lam * over.penalty
+        if self._loss(trial) + lam * trial.penalty < tie * (1 - 2e-14):
+            return None
+        blend = _blend(over, under, budget)
+        return trial.point._replace(x=blend.x, x0=blend.x0)
+
+    def _loss(self, trial: _Trial) -> float:
+        scaled = self.working.scaled
+        eta = self.working.design.times(trial.point.x[0]) + trial.point.x0[0]
+        return float(scaled.w @ scaled.loss.value(eta, scaled.y))
+
+
+def _blend(over: _Trial, under: _Trial, budget: float) -> Points:
+    return under.point.between(over.point, (budget - under.penalty) / (over.penalty - under.penalty))

@@ -1,0 +1,1 @@
+"""The methods that solve a problem on a working set. `solving.plan` chooses among them."""

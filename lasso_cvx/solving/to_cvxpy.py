@@ -1,0 +1,53 @@
+"""The user's own problem in CVXPY, in the user's units."""
+
+from dataclasses import replace
+
+import cvxpy as cp
+import numpy as np
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.penalties import Garotte
+from lasso_cvx.model.problem import Problem
+from lasso_cvx.solving.drivers.budget_range import full_penalty
+from lasso_cvx.solving.formulation import Formulation, formulate, require_size
+from lasso_cvx.solving.strengths import prepare
+
+
+def to_cvxpy(problem: Problem) -> Formulation:
+    """The problem as a plain `cvxpy.Problem`, with the expressions that it is built from.
+
+    Nothing is conditioned or reduced, so it reads as one would write it. With no strength given,
+    `form.strength` is a lam that has no value yet.
+    """
+    scaled = prepare(problem)
+    if not problem.convex:
+        raise InputError(
+            "a bridge with q < 1 is not convex, so it is no CVXPY problem. lc.solve finds a stationary point "
+            "through a sequence of weighted lassos."
+        )
+    X, y, weights, terms = problem.X, problem.y, problem.sample_weight, scaled.user_terms
+    require_size(X.size)
+    if weights is not None and not weights.all():
+        X, y = X[weights > 0], y[weights > 0]
+    budget = problem.t if problem.s is None else problem.s * full_penalty(scaled)
+    strength = cp.Parameter(nonneg=True, name="lam" if budget is None else "t")
+    strength.value = problem.lam if budget is None else budget
+    pilot = None
+    if isinstance(problem.penalty, Garotte) and scaled.pilot is not None:
+        pilot = np.where(scaled.pilot == 0, 1, scaled.pilot)  # a zero pilot's c is held at 0
+        terms = terms.scaled(pilot)
+
+    def loss(variable: cp.Expression, intercept: cp.Expression) -> cp.Expression:
+        eta = X @ (variable if pilot is None else cp.multiply(pilot, variable))
+        return problem.loss.average(eta + intercept if problem.fit_intercept else eta, y, scaled.w)
+
+    form = formulate(
+        loss,
+        terms,
+        strength,
+        budget=budget is not None,
+        intercept=problem.fit_intercept,
+        split=problem.split,
+        name="b" if pilot is None else "c",
+    )
+    return form if pilot is None else replace(form, coef=cp.multiply(pilot, form.coef), shrinkage=form.coef)
