@@ -11,9 +11,9 @@ import scipy.sparse as sp
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Names, Vector, as_floats, operator_matrix, per_column
 from lasso_cvx.model.labels import Labelled, in_order
-from lasso_cvx.model.linear import Rows
+from lasso_cvx.model.linear import LinearTerm
 from lasso_cvx.model.ownership import OwnsFields
-from lasso_cvx.model.regulariser import Function, Terms
+from lasso_cvx.model.regulariser import Function, Regulariser
 
 __all__ = ["Bounds", "Linear"]
 
@@ -21,7 +21,7 @@ __all__ = ["Bounds", "Linear"]
 class Constraint:
     """A convex set that the coefficients must lie in."""
 
-    def terms(self, p: int, names: Names) -> Terms:
+    def regulariser(self, p: int, names: Names) -> Regulariser:
         """The constraint in the common form."""
         raise NotImplementedError
 
@@ -56,11 +56,11 @@ class Bounds(OwnsFields, Constraint):
     lower: Any = None
     upper: Any = None
 
-    def terms(self, p: int, names: Names) -> Terms:
+    def regulariser(self, p: int, names: Names) -> Regulariser:
         def read(values: Any, what: str, default: float) -> Vector:
             return per_column(values, p, names, what, default)
 
-        return Terms(np.zeros(p), box=_interval(self.lower, self.upper, p, read))
+        return Regulariser(np.zeros(p), box=_interval(self.lower, self.upper, p, read))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +74,7 @@ class Linear(OwnsFields, Constraint):
     lower: Any = None
     upper: Any = None
 
-    def terms(self, p: int, names: Names) -> Terms:
+    def regulariser(self, p: int, names: Names) -> Regulariser:
         if self.lower is None and self.upper is None:
             raise InputError("this linear constraint bounds nothing. Pass lower=, upper= or both.")
         A = self.A
@@ -94,7 +94,7 @@ class Linear(OwnsFields, Constraint):
             return vector
 
         lower, upper = _interval(self.lower, self.upper, count, read)
-        return Terms(np.zeros(p), rows=Rows(matrix, lower, upper, np.full(count, np.inf)))
+        return Regulariser(np.zeros(p), linear=LinearTerm(matrix, lower, upper, np.full(count, np.inf)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,8 +103,8 @@ class FunctionConstraint(Constraint):
 
     function: Callable[[cp.Expression], Any]
 
-    def terms(self, p: int, names: Names) -> Terms:
-        return Terms(np.zeros(p), restrictions=(Function(self.function, np.ones(p)),))
+    def regulariser(self, p: int, names: Names) -> Regulariser:
+        return Regulariser(np.zeros(p), restrictions=(Function(self.function, np.ones(p)),))
 
     def __repr__(self) -> str:
         return getattr(self.function, "__name__", repr(self.function))

@@ -145,8 +145,8 @@ def condition(
     design = Design(shifted, offset, scale) if centred else Design(X, None, scale)
     if not design.sparse and X.size <= SMALL:
         design = Design(design.dense())
-    pull = (product - u.sum() * offset if centred else product) / scale
-    return Conditioned(design, mean if centred else np.zeros_like(mean), scale, sd, dead), pull
+    correlation = (product - u.sum() * offset if centred else product) / scale
+    return Conditioned(design, mean if centred else np.zeros_like(mean), scale, sd, dead), correlation
 
 
 def _shifted(X: Matrix, shift: Vector) -> Matrix:

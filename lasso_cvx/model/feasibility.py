@@ -6,21 +6,23 @@ import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.regulariser import Terms
+from lasso_cvx.model.regulariser import Regulariser
 
 
-def feasible_point(terms: Terms) -> Vector:
+def feasible_point(regulariser: Regulariser) -> Vector:
     """A point with few non-zeros that meets the box and the constrained rows."""
-    lower, upper = terms.bounds
+    lower, upper = regulariser.bounds
     x = np.clip(0.0, lower, upper)
-    miss = float(terms.violation(x))
+    miss = float(regulariser.violation(x))
     if miss == 0:
         return x
-    if terms.rows is not None and (lower <= upper).all():
+    if regulariser.linear is not None and (lower <= upper).all():
         # The smallest move from x, as a linear program in units of the miss, with a part for each sign.
-        hard = terms.rows.hard
-        A = terms.rows.matrix[hard]
-        low, high = ((side[hard] - A @ x) / miss for side in (terms.rows.lower, terms.rows.upper))
+        hard = regulariser.linear.hard
+        A = regulariser.linear.matrix[hard]
+        low, high = (
+            (side[hard] - A @ x) / miss for side in (regulariser.linear.lower, regulariser.linear.upper)
+        )
         move = scipy.optimize.milp(
             np.ones(2 * len(x)),
             constraints=scipy.optimize.LinearConstraint(sp.hstack([A, -A]), low, high),

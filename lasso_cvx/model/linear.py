@@ -14,7 +14,7 @@ from lasso_cvx.model.arrays import EPS, Mask, Vector
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class LinearTerm:
     """Linear functions of x. Each costs `cost` per unit outside [lower, upper]; inf makes it a constraint."""
 
     matrix: sp.csr_array
@@ -65,14 +65,14 @@ class Rows:
         length = np.sqrt(self.matrix.power(2) @ np.broadcast_to(factor**2, self.matrix.shape[1]))
         return np.where(length > 0, length, 1)
 
-    def normalised(self) -> Rows:
+    def normalised(self) -> LinearTerm:
         """The same term with rows of unit length."""
         length = self.lengths()
         matrix = sp.csr_array(sp.diags_array(1 / length) @ self.matrix)
-        return Rows(matrix, self.lower / length, self.upper / length, self.cost * length)
+        return LinearTerm(matrix, self.lower / length, self.upper / length, self.cost * length)
 
-    def __add__(self, other: Rows) -> Rows:
+    def __add__(self, other: LinearTerm) -> LinearTerm:
         vectors = (
             np.append(getattr(self, name), getattr(other, name)) for name in ("lower", "upper", "cost")
         )
-        return Rows(sp.vstack([self.matrix, other.matrix], format="csr"), *vectors)
+        return LinearTerm(sp.vstack([self.matrix, other.matrix], format="csr"), *vectors)

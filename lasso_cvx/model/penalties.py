@@ -1,4 +1,4 @@
-"""Penalties. Each writes itself once as `Terms`; add them with + and weight them with *."""
+"""Penalties. Each writes itself once as `Regulariser`; add them with + and weight them with *."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ import scipy.sparse as sp
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Names, Vector, as_floats, as_number, categories, operator_matrix
 from lasso_cvx.model.labels import Labelled, as_vector, fitted_coefficients, in_order
-from lasso_cvx.model.linear import Rows
+from lasso_cvx.model.linear import LinearTerm
 from lasso_cvx.model.ownership import OwnsFields
-from lasso_cvx.model.prox_terms import Entrywise, Norms, Power
-from lasso_cvx.model.regulariser import Function, Terms
+from lasso_cvx.model.prox_terms import GroupNorms, Power, SeparableSum
+from lasso_cvx.model.regulariser import Function, Regulariser
 
 __all__ = [
     "L1",
@@ -45,7 +45,7 @@ class Penalty:
 
     __array_ufunc__ = None  # so that a NumPy number times a penalty reaches __rmul__
 
-    def terms(self, columns: Columns) -> Terms:
+    def regulariser(self, columns: Columns) -> Regulariser:
         """The penalty in the common form."""
         raise NotImplementedError
 
@@ -69,8 +69,8 @@ class Penalty:
 class L1(Penalty):
     """sum_j w_j |b_j|."""
 
-    def terms(self, columns: Columns) -> Terms:
-        return Terms(columns.weights)
+    def regulariser(self, columns: Columns) -> Regulariser:
+        return Regulariser(columns.weights)
 
 
 @dataclass(frozen=True)
@@ -84,9 +84,9 @@ class ElasticNet(OwnsFields, Penalty):
             raise InputError(f"l1_ratio is {self.l1_ratio}. Pass a number from 0 (ridge) to 1 (lasso).")
         super().__post_init__()
 
-    def terms(self, columns: Columns) -> Terms:
+    def regulariser(self, columns: Columns) -> Regulariser:
         ridge = (1 - self.l1_ratio) * columns.weights if self.l1_ratio < 1 else None
-        return Terms(self.l1_ratio * columns.weights, ridge)
+        return Regulariser(self.l1_ratio * columns.weights, ridge)
 
 
 @dataclass(frozen=True)
@@ -99,13 +99,13 @@ class Bridge(OwnsFields, Penalty):
         as_number(self.q, "the bridge exponent q", positive=True)
         super().__post_init__()
 
-    def terms(self, columns: Columns) -> Terms:
+    def regulariser(self, columns: Columns) -> Regulariser:
         w = columns.weights
         if self.q == 1:
-            return Terms(w)
+            return Regulariser(w)
         if self.q == 2:
-            return Terms(0 * w, ridge=2 * w)
-        return Terms(0 * w, curve=Power(w ** (1 / self.q), float(self.q)))
+            return Regulariser(0 * w, ridge=2 * w)
+        return Regulariser(0 * w, curve=Power(w ** (1 / self.q), float(self.q)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,7 +119,7 @@ class Group(OwnsFields, Penalty):
     groups: Any
     weights: Any = None
 
-    def terms(self, columns: Columns) -> Terms:
+    def regulariser(self, columns: Columns) -> Regulariser:
         p = len(columns.weights)
         given = categories(in_order(self.groups, p, columns.names, "groups"), p, "groups", "column")
         try:
@@ -127,7 +127,7 @@ class Group(OwnsFields, Penalty):
         except (TypeError, ValueError):
             raise InputError("groups must hold one label per column, all numbers or all text.") from None
         weights = np.sqrt(np.bincount(group)) if self.weights is None else self._given_weights(labels)
-        return Terms(np.zeros(p), curve=Norms(columns.weights * weights[group], group))
+        return Regulariser(np.zeros(p), curve=GroupNorms(columns.weights * weights[group], group))
 
     def _given_weights(self, labels: Any) -> Vector:
         given = self.weights
@@ -146,21 +146,23 @@ class Group(OwnsFields, Penalty):
         return "Group()"
 
 
-def _absolute_rows(D: Any, columns: Columns) -> Terms:
+def _absolute_rows(D: Any, columns: Columns) -> Regulariser:
     D = sp.csr_array(D)
     # A weight of 0 frees a column. A difference that lost it would pull the other side to zero, so it goes.
     differences = np.abs(D.sum(1)) <= 1e-12 * abs(D).sum(1)
     kept = ~(differences & (abs(D) @ (columns.weights == 0) > 0))
     matrix = sp.csr_array(D[kept] @ sp.diags_array(columns.weights))
     zeros = np.zeros(matrix.shape[0])
-    return Terms(0 * columns.weights, rows=Rows(matrix, zeros, zeros, zeros + 1) if len(zeros) else None)
+    return Regulariser(
+        0 * columns.weights, linear=LinearTerm(matrix, zeros, zeros, zeros + 1) if len(zeros) else None
+    )
 
 
 @dataclass(frozen=True)
 class Fused(Penalty):
     """The sum of the absolute differences between neighbouring entries of w * b."""
 
-    def terms(self, columns: Columns) -> Terms:
+    def regulariser(self, columns: Columns) -> Regulariser:
         identity = sp.eye_array(len(columns.weights), format="csr")
         return _absolute_rows(identity[1:] - identity[:-1], columns)
 
@@ -171,7 +173,7 @@ class Generalized(OwnsFields, Penalty):
 
     D: Any
 
-    def terms(self, columns: Columns) -> Terms:
+    def regulariser(self, columns: Columns) -> Regulariser:
         return _absolute_rows(operator_matrix(self.D, len(columns.weights), columns.names, "D"), columns)
 
     def __repr__(self) -> str:
@@ -193,9 +195,9 @@ class Adaptive(OwnsFields, Penalty):
         vars(self).update(pilot=fitted_coefficients(self.pilot), gamma=gamma)
         super().__post_init__()
 
-    def terms(self, columns: Columns) -> Terms:
+    def regulariser(self, columns: Columns) -> Regulariser:
         size = np.abs(columns.pilot(self.pilot)) ** self.gamma
-        return Terms(columns.weights / np.where(size > 0, size, np.inf)).pinned(size == 0)
+        return Regulariser(columns.weights / np.where(size > 0, size, np.inf)).pinned(size == 0)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(pilot={repr(self.pilot) if isinstance(self.pilot, str) else '...'})"
@@ -207,10 +209,10 @@ class Garotte(Adaptive):
     def __init__(self, pilot: Any = "ols") -> None:
         super().__init__(pilot)
 
-    def terms(self, columns: Columns) -> Terms:
+    def regulariser(self, columns: Columns) -> Regulariser:
         pilot = columns.pilot(self.pilot)
         signs = np.where(pilot < 0, -np.inf, 0), np.where(pilot > 0, np.inf, 0)
-        return super().terms(columns) + Terms(0 * pilot, box=signs)
+        return super().regulariser(columns) + Regulariser(0 * pilot, box=signs)
 
 
 class Separable(Penalty):
@@ -236,13 +238,15 @@ class Separable(Penalty):
         """sup over b of u * b - f(b); inf where that is unbounded."""
         raise NotImplementedError
 
-    def terms(self, columns: Columns) -> Terms:
+    def regulariser(self, columns: Columns) -> Regulariser:
         w = columns.weights
         if any(
             getattr(type(self), name) is getattr(Separable, name) for name in ("value", "prox", "conjugate")
         ):
-            return Terms(0 * w, functions=(Function(lambda b: w @ self.expression(b), np.ones_like(w)),))
-        return Terms(0 * w, curve=Entrywise(self, w, np.ones_like(w)))
+            return Regulariser(
+                0 * w, functions=(Function(lambda b: w @ self.expression(b), np.ones_like(w)),)
+            )
+        return Regulariser(0 * w, curve=SeparableSum(self, w, np.ones_like(w)))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
@@ -254,8 +258,8 @@ class FunctionPenalty(Penalty):
 
     function: Callable[[cp.Expression], cp.Expression]
 
-    def terms(self, columns: Columns) -> Terms:
-        return Terms(0 * columns.weights, functions=(Function(self.function, columns.weights),))
+    def regulariser(self, columns: Columns) -> Regulariser:
+        return Regulariser(0 * columns.weights, functions=(Function(self.function, columns.weights),))
 
     def __repr__(self) -> str:
         return getattr(self.function, "__name__", repr(self.function))
@@ -267,11 +271,13 @@ class Sum(Penalty):
 
     summands: tuple[tuple[float, Penalty], ...]
 
-    def terms(self, columns: Columns) -> Terms:
-        parts = [penalty.terms(columns).times(weight) for weight, penalty in self.summands if weight > 0]
+    def regulariser(self, columns: Columns) -> Regulariser:
+        parts = [
+            penalty.regulariser(columns).times(weight) for weight, penalty in self.summands if weight > 0
+        ]
         if len(parts) > 1 and not all(part.convex for part in parts):
             raise InputError("a bridge penalty with q < 1 cannot be added to another. Use it alone.")
-        return sum(parts, Terms(0 * columns.weights))
+        return sum(parts, Regulariser(0 * columns.weights))
 
     def _summands(self) -> tuple[tuple[float, Penalty], ...]:
         return self.summands

@@ -210,7 +210,7 @@ class Problem(Summary):
     def take(self, rows: Any) -> Problem:
         """The same problem on these rows (positions, which may repeat, or a mask). Pilots are refitted."""
         if frames.is_pandas(rows) and np.asarray(rows).dtype == bool:
-            self.require_same_rows(rows=rows)
+            self.require_same_rows(linear=rows)
         rows = validation.row_positions(rows, len(self.y))
         self.require_unchanged()
         weights = None if self.sample_weight is None else self.sample_weight[rows]

@@ -27,7 +27,7 @@ class Proximal(NamedTuple):
     factor: Vector | None = None
 
 
-class Curve(Protocol):
+class ProxTerm(Protocol):
     """A convex function of the coefficients, least at zero. Leading axes of x hold several points."""
 
     @property
@@ -47,15 +47,15 @@ class Curve(Protocol):
     def conjugate(self, v: Vector, lam: float) -> tuple[float, float]:
         """A factor in [0, 1], and the conjugate of lam * curve at that multiple of v, where it is finite."""
 
-    def steepness(self, lam: float) -> Vector:
+    def inverse_scale(self, lam: float) -> Vector:
         """For each column alone, one over the size at which lam * curve reaches 1."""
 
-    def scaled(self, factor: Vector) -> Curve:
+    def scaled(self, factor: Vector) -> ProxTerm:
         """x -> curve(factor * x)."""
 
-    def times(self, weight: float) -> Curve: ...
+    def times(self, weight: float) -> ProxTerm: ...
 
-    def take(self, columns: Indices) -> Curve: ...
+    def take(self, columns: Indices) -> ProxTerm: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,16 +88,16 @@ class Power:
         for _ in range(60):
             total = np.logaddexp(u, log_c + k * u)
             share = np.exp(u - total)
-            miss = total - log_v
-            u -= miss / (share + k * (1 - share))
-            if not (miss > 1e-9 * min(k, 1)).any():
+            residual = total - log_v
+            u -= residual / (share + k * (1 - share))
+            if not (residual > 1e-9 * min(k, 1)).any():
                 break
-        z, pull = np.exp(u), np.exp(log_c + k * u)
-        pull, z = np.array([pull, z]) * (np.abs(v[live]) / (z + pull))
+        z, drift = np.exp(u), np.exp(log_c + k * u)
+        drift, z = np.array([drift, z]) * (np.abs(v[live]) / (z + drift))
         point, slope = v.copy(), np.zeros_like(v)
         diagonal = np.where(self.covered, rho * (self.q < 2), 0.0)
-        point[live], slope[live] = np.copysign(z, v[live]), rho * np.copysign(pull, v[live])
-        diagonal[live] = rho * k * pull / (z + k * pull)
+        point[live], slope[live] = np.copysign(z, v[live]), rho * np.copysign(drift, v[live])
+        diagonal[live] = rho * k * drift / (z + k * drift)
         return Proximal(point, slope, diagonal)
 
     def gradient(self, x: Vector) -> Vector:
@@ -109,7 +109,7 @@ class Power:
         with np.errstate(over="ignore"):
             return 1.0, lam * (self.q - 1) * float((ratio ** (self.q / (self.q - 1))).sum())
 
-    def steepness(self, lam: float) -> Vector:
+    def inverse_scale(self, lam: float) -> Vector:
         return self.a * lam ** (1 / self.q)
 
     def scaled(self, factor: Vector) -> Power:
@@ -123,7 +123,7 @@ class Power:
 
 
 @dataclass(frozen=True, eq=False)
-class Norms:
+class GroupNorms:
     """The sum over groups of the Euclidean norm of a * x. `group` numbers them from 0, with no gaps."""
 
     a: Vector
@@ -171,19 +171,19 @@ class Norms:
         # concave and nearly linear in r, so Newton's method climbs to the root in a few steps.
         c = np.where(self.covered, lam / rho * self.a**2, 1.0)
         alive = self.dual_norms(v) > lam / rho
-        pull, r = (self.a * v) ** 2, np.zeros(len(alive))
+        drift, r = (self.a * v) ** 2, np.zeros(len(alive))
         for _ in range(60):
             reach = r[self.group] + c
-            share = pull / reach**2
+            share = drift / reach**2
             total, fall = self._sums(share), self._sums(share / reach)
-            miss = np.where(alive, np.sqrt(total) - 1, 0)
-            r += miss * total / np.where(alive, fall, 1)
-            if not (miss > 1e-9).any():
+            residual = np.where(alive, np.sqrt(total) - 1, 0)
+            r += residual * total / np.where(alive, fall, 1)
+            if not (residual > 1e-9).any():
                 break
         reach = r[self.group] + c
         shrink = np.where(self.covered, c / reach, 0)
         point = np.where(self.covered, v * (r[self.group] / reach), v)
-        fall = np.where(alive, self._sums(pull / reach**3), np.inf)
+        fall = np.where(alive, self._sums(drift / reach**3), np.inf)
         factor = np.sqrt(lam / fall)[self.group] * self.a**2 * v / reach**2
         return Proximal(point, rho * v * shrink, rho * shrink, factor)
 
@@ -194,21 +194,21 @@ class Norms:
     def conjugate(self, v: Vector, lam: float) -> tuple[float, float]:
         return lam / max(lam, float(self.dual_norms(v).max())), 0.0
 
-    def steepness(self, lam: float) -> Vector:
+    def inverse_scale(self, lam: float) -> Vector:
         return lam * self.a
 
-    def scaled(self, factor: Vector) -> Norms:
-        return Norms(self.a * np.abs(factor), self.group)
+    def scaled(self, factor: Vector) -> GroupNorms:
+        return GroupNorms(self.a * np.abs(factor), self.group)
 
-    def times(self, weight: float) -> Norms:
-        return Norms(self.a * weight, self.group)
+    def times(self, weight: float) -> GroupNorms:
+        return GroupNorms(self.a * weight, self.group)
 
-    def take(self, columns: Indices) -> Norms:
-        return Norms(self.a[columns], np.unique(self.group[columns], return_inverse=True)[1])
+    def take(self, columns: Indices) -> GroupNorms:
+        return GroupNorms(self.a[columns], np.unique(self.group[columns], return_inverse=True)[1])
 
 
 @dataclass(frozen=True, eq=False)
-class Entrywise:
+class SeparableSum:
     """sum_j weight_j * term(a_j x_j), for a user's `penalties.Separable` term."""
 
     term: Any
@@ -254,14 +254,14 @@ class Entrywise:
                 break
         return factor, total
 
-    def steepness(self, lam: float) -> Vector:
+    def inverse_scale(self, lam: float) -> Vector:
         return lam * self.weight * self.term.value(self.a)
 
-    def scaled(self, factor: Vector) -> Entrywise:
+    def scaled(self, factor: Vector) -> SeparableSum:
         return replace(self, a=self.a * factor)
 
-    def times(self, weight: float) -> Entrywise:
+    def times(self, weight: float) -> SeparableSum:
         return replace(self, weight=self.weight * weight)
 
-    def take(self, columns: Indices) -> Entrywise:
-        return Entrywise(self.term, self.weight[columns], self.a[columns])
+    def take(self, columns: Indices) -> SeparableSum:
+        return SeparableSum(self.term, self.weight[columns], self.a[columns])

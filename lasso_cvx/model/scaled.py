@@ -21,7 +21,7 @@ from lasso_cvx.model.moments import moments
 from lasso_cvx.model.outliers import Clipping
 from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.penalties import Columns
-from lasso_cvx.model.regulariser import Terms
+from lasso_cvx.model.regulariser import Regulariser
 
 if TYPE_CHECKING:
     from lasso_cvx.model.problem import Problem
@@ -43,15 +43,15 @@ class Scaled:
     y: Vector
     w: Vector
     intercept: bool
-    terms: Terms
+    regulariser: Regulariser
     columns: Conditioned
     response: Response
     factor: Vector
-    user_terms: Terms  # the same terms as functions of b
+    user_regulariser: Regulariser  # the same terms as functions of b
     pilot: Vector | None  # in the units of X
     null_intercept: float  # the x0 of the model with no columns; these three need a numeric loss
     null_objective: float
-    null_pull: Vector  # minus the loss's gradient in x there
+    null_correlation: Vector  # minus the loss's gradient in x there
     clipping: Clipping | None = None
     gram_error: float = 0.0  # relative error of the Gram matrix that stands in for the rows, if one does
 
@@ -75,7 +75,9 @@ class Scaled:
         u = w * -slope
         sums, checksum = moments(X, w, u)
         problem.require_unchanged(checksum if X is problem.X else None)
-        columns, pull = condition(X, w, u, sums, problem.fit_intercept, problem.names, problem.standardize)
+        columns, correlation = condition(
+            X, w, u, sums, problem.fit_intercept, problem.names, problem.standardize
+        )
         p, factor = X.shape[1], response.scale / columns.scale
         given = np.ones(p) if problem.penalty_weights is None else problem.penalty_weights
         excluded = np.isinf(given)
@@ -95,14 +97,16 @@ class Scaled:
                 pilot = factor * _squared_pilot(choice, problem, columns, excluded, response.y, w)
             return pilot if sd is None else pilot * sd
 
-        terms = problem.penalty.terms(Columns(np.where(excluded, 1, given), problem.names, pilot_for))
-        terms = (terms if sd is None else terms.scaled(sd)).pinned(excluded)
+        regulariser = problem.penalty.regulariser(
+            Columns(np.where(excluded, 1, given), problem.names, pilot_for)
+        )
+        regulariser = (regulariser if sd is None else regulariser.scaled(sd)).pinned(excluded)
         for constraint in problem.constraints:
-            terms += constraint.terms(p, problem.names)
+            regulariser += constraint.regulariser(p, problem.names)
         return cls(
             problem, columns.design, response.loss, response.y, w, problem.fit_intercept,
-            terms.scaled(factor), columns, response, factor, terms, pilot,
-            null_intercept, null_objective, pull, clipping,
+            regulariser.scaled(factor), columns, response, factor, regulariser, pilot,
+            null_intercept, null_objective, correlation, clipping,
         )  # fmt: skip
 
     @property
@@ -117,10 +121,10 @@ class Scaled:
     @property
     def numeric(self) -> bool:
         """Whether every term has its numeric methods."""
-        return self.terms.numeric and (self.quadratic or self.loss.numeric)
+        return self.regulariser.numeric and (self.quadratic or self.loss.numeric)
 
     @cached_property
-    def blur(self) -> float:
+    def data_precision(self) -> float:
         """The relative error that centring uncovers: a column far from zero has lost digits of its spread."""
         columns = self.columns
         return min(
@@ -136,7 +140,7 @@ class Scaled:
         """What a gap is relative to. The last floor serves a y that the null model fits exactly."""
         share = 1e-6
         if isinstance(self.loss, Quantile):  # it pays in proportion for rounding a far intercept
-            digit = self.blur + EPS * abs(self.response.shift) / self.response.scale
+            digit = self.data_precision + EPS * abs(self.response.shift) / self.response.scale
             share = min(max(share, 3e7 * digit), 1e-2)
         return np.maximum(objective, max(share * self.null_objective, 1e-20))
 
@@ -156,16 +160,16 @@ class Scaled:
         """What the clipped responses add to the user's objective."""
         return 0.0 if self.clipping is None else self.clipping.constant
 
-    def with_terms(self, terms: Terms) -> Scaled:
+    def with_regulariser(self, regulariser: Regulariser) -> Scaled:
         """The same data under other terms of x."""
-        return replace(self, terms=terms)
+        return replace(self, regulariser=regulariser)
 
     def compressed(self) -> Scaled:
         """For squared loss, p + 1 rows with the same Gram matrix, if that is well enough conditioned."""
         p = self.design.shape[1]
         gram = np.zeros((p + 1, p + 1))
         gram[:p, :p] = self.design.gram(self.w, np.zeros(p))
-        gram[:p, p], gram[p, p] = self.null_pull, 2 * self.null_objective
+        gram[:p, p], gram[p, p] = self.null_correlation, 2 * self.null_objective
         dead = np.flatnonzero(self.columns.dead)
         gram[dead, dead] = 1
         factor, info = la.lapack.dpotrf(gram)
@@ -179,11 +183,11 @@ class Scaled:
     def to_user(self, x: Vector, x0: Any, columns: Indices | slice = slice(None)) -> tuple[Vector, Any]:
         """These columns' coefficients, and the intercept, in X's units. Bounds and ties hold exactly."""
         coef = x * self.factor[columns]
-        if self.user_terms.couples:
+        if self.user_regulariser.couples:
             for point, b in zip(np.atleast_2d(x), np.atleast_2d(coef)):
                 self._tie(point, b)
-        if self.user_terms.box is not None:
-            for side, user_side in zip(self.terms.bounds, self.user_terms.box):
+        if self.user_regulariser.box is not None:
+            for side, user_side in zip(self.regulariser.bounds, self.user_regulariser.box):
                 np.copyto(coef, user_side[columns], where=(x == side[columns]) & (x != 0))
         coef += 0.0  # no negative zeros
         return coef, self.response.shift + self.response.scale * x0 - coef @ self.columns.centre[columns]
@@ -195,11 +199,13 @@ class Scaled:
 
     def _tie(self, x: Vector, b: Vector) -> None:
         """Give neighbours that differ only by rounding one value: that of the one nearest to zero."""
-        rows = self.user_terms.rows
-        assert rows is not None and self.terms.rows is not None
+        rows = self.user_regulariser.linear
+        assert rows is not None and self.regulariser.linear is not None
         starts, entries = rows.matrix.indptr[:-1], rows.matrix.data
         pairs = np.flatnonzero((np.diff(rows.matrix.indptr) == 2) & ~rows.hard)
-        level = np.abs(self.terms.rows.matrix @ x) <= 1e-13 * (self.terms.rows.magnitude @ np.abs(x))
+        level = np.abs(self.regulariser.linear.matrix @ x) <= 1e-13 * (
+            self.regulariser.linear.magnitude @ np.abs(x)
+        )
         first = starts[pairs[level[pairs] & (entries[starts[pairs]] == -entries[starts[pairs] + 1])]]
         ends = rows.matrix.indices[first], rows.matrix.indices[first + 1]
         count, part = connected_components(sp.coo_array((np.ones(len(first)), ends), (len(b),) * 2), False)

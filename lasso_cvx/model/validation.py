@@ -125,4 +125,4 @@ def check_terms(problem: Problem) -> None:
         if not problem.convex:
             raise InputError("a bridge with q < 1 cannot be combined with your own terms. Use built-in ones.")
         check_user_terms(problem)
-    feasible_point(scaled.terms)
+    feasible_point(scaled.regulariser)

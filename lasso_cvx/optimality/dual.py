@@ -1,6 +1,6 @@
 """Dual points, and the lower bound on the optimum that they prove.
 
-For loss slopes u with w'u = 0 and row multipliers nu, let the pull be v = -Z'(w u) - R'nu. Then every
+For loss slopes u with w'u = 0 and row multipliers nu, let the correlation be v = -Z'(w u) - R'nu. Then every
 feasible objective is at least
 
     -w'loss*(u) - rows*(nu) - h*(v),
@@ -18,13 +18,13 @@ import numpy as np
 
 from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector
 from lasso_cvx.model.losses import Quantile
-from lasso_cvx.model.prox_terms import Norms
-from lasso_cvx.model.regulariser import Terms, soft
+from lasso_cvx.model.prox_terms import GroupNorms
+from lasso_cvx.model.regulariser import Regulariser, soft
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.points import Points
 
-# A pull this small, relative to the sizes summed to get it, is what changing the last digit of a column
-# would cause. It counts as zero, or no free column could ever be certified; the bound pays for it.
+# A correlation this small, relative to the sizes summed to get it, is what changing the last digit of a
+# column would cause. It counts as zero, or no free column could ever be certified; the bound pays for it.
 ROUNDING = 16 * EPS
 
 
@@ -34,17 +34,17 @@ class Dual(NamedTuple):
     u: Vector
     nu: Vector | None
     gradient: Vector  # -Z'(w u)
-    pull: Vector
-    noise: Vector  # the pull's rounding error: one column, or one for each coefficient
+    correlation: Vector
+    noise: Vector  # the correlation's rounding error: one column, or one for each coefficient
 
     def take(self, rows: Any, columns: Indices | slice) -> Dual:
-        """Some points, with the pull of some columns. The gradient stays whole."""
+        """Some points, with the correlation of some columns. The gradient stays whole."""
         noise = self.noise[rows]
         return Dual(
             self.u[rows],
             None if self.nu is None else self.nu[rows],
             self.gradient[rows],
-            self.pull[:, columns][rows],
+            self.correlation[:, columns][rows],
             noise if noise.shape[1] == 1 else noise[:, columns],
         )
 
@@ -56,7 +56,7 @@ def dual_point(scaled: Scaled, points: Points, eta: Vector, *, repair: bool = Tr
         u = _balanced(scaled, u)
     gradient = scaled.design.transposed(u * -scaled.w, balanced=repair)
     noise = ROUNDING * np.sqrt((u * u) @ scaled.w)[:, None]
-    rows = scaled.terms.rows
+    rows = scaled.regulariser.linear
     if rows is None:
         return Dual(u, None, gradient, gradient, noise)
     limit = rows.limits(points.lam[:, None])
@@ -65,8 +65,8 @@ def dual_point(scaled: Scaled, points: Points, eta: Vector, *, repair: bool = Tr
         np.where(np.isinf(rows.lower), 0, -limit),
         np.where(np.isinf(rows.upper), 0, limit),
     )
-    pull = gradient - (rows.transpose @ nu.T).T
-    return Dual(u, nu, gradient, pull, noise + ROUNDING * (np.abs(nu) @ rows.magnitude))
+    correlation = gradient - (rows.transpose @ nu.T).T
+    return Dual(u, nu, gradient, correlation, noise + ROUNDING * (np.abs(nu) @ rows.magnitude))
 
 
 def _balanced(scaled: Scaled, u: Vector) -> Vector:
@@ -87,22 +87,23 @@ def _balanced(scaled: Scaled, u: Vector) -> Vector:
     return u
 
 
-def pressure(terms: Terms, pull: Vector, lam: Vector) -> Vector:
-    """How far each pull exceeds what would hold its coefficient at zero. It is negative if it does not."""
-    if terms.box is None:
-        size = np.abs(pull)
+def kkt_violation(regulariser: Regulariser, correlation: Vector, lam: Vector) -> Vector:
+    """How far each correlation exceeds what holds its coefficient at zero; negative if it does not."""
+    if regulariser.box is None:
+        size = np.abs(correlation)
     else:
         size = np.maximum(
-            np.where(terms.box[1] > 0, pull, -np.inf), np.where(terms.box[0] < 0, -pull, -np.inf)
+            np.where(regulariser.box[1] > 0, correlation, -np.inf),
+            np.where(regulariser.box[0] < 0, -correlation, -np.inf),
         )
-    size -= lam[:, None] * terms.kink
-    curve = terms.curve
+    size -= lam[:, None] * regulariser.l1
+    curve = regulariser.curve
     if curve is None:
         return size
-    for row, v, strength in zip(size, pull, lam):
+    for row, v, strength in zip(size, correlation, lam):
         if strength > 0:
             rest = np.copysign(np.maximum(row, 0), v)
-            if isinstance(curve, Norms):
+            if isinstance(curve, GroupNorms):
                 excess = (curve.dual_norms(rest) - strength)[curve.group] * curve.a
             else:  # a smooth curve holds nothing at zero, but 1e-25 is as good as zero
                 excess = 1e10 * np.abs(curve.prox(rest, strength, 1.0).point)
@@ -110,83 +111,102 @@ def pressure(terms: Terms, pull: Vector, lam: Vector) -> Vector:
     return size
 
 
-def _exceeds_kink(terms: Terms, dual: Dual, lam: Vector) -> Mask:
-    """The columns whose pull may be more than the kink holds, at some point."""
-    return np.maximum(dual.pull.max(0), -dual.pull.min(0)) > lam.min() * terms.kink
+def _exceeds_l1(regulariser: Regulariser, dual: Dual, lam: Vector) -> Mask:
+    """The columns whose correlation may be more than the kink holds, at some point."""
+    return np.maximum(dual.correlation.max(0), -dual.correlation.min(0)) > lam.min() * regulariser.l1
 
 
-def objections(terms: Terms, dual: Dual, lam: Vector, inside: Indices) -> tuple[Mask, Indices]:
+def violators(regulariser: Regulariser, dual: Dual, lam: Vector, inside: Indices) -> tuple[Mask, Indices]:
     """Which points some column not `inside` should leave zero at, and which columns those are."""
-    suspects = _exceeds_kink(terms, dual, lam)
+    suspects = _exceeds_l1(regulariser, dual, lam)
     suspects[inside] = False
     columns = np.flatnonzero(suspects)
     if not len(columns):
         return np.zeros(len(lam), bool), columns
     own = dual.take(slice(None), columns)
-    objects = pressure(replace(terms, rows=None).take(columns), own.pull, lam) > own.noise
-    return np.asarray(objects.any(1)), columns[objects.any(0)]
+    violates = (
+        kkt_violation(replace(regulariser, linear=None).take(columns), own.correlation, lam) > own.noise
+    )
+    return np.asarray(violates.any(1)), columns[violates.any(0)]
 
 
-def box_multipliers(terms: Terms, x: Vector, pull: Vector, lam: Vector, noise: Any = np.inf) -> Vector:
-    """The part of the pull that bounds take: positive at an upper bound, negative at a lower.
+def box_multipliers(
+    regulariser: Regulariser, x: Vector, correlation: Vector, lam: Vector, noise: Any = np.inf
+) -> Vector:
+    """The part of the correlation that bounds take: positive at an upper bound, negative at a lower.
 
-    An unpenalised column can hold no pull, so above `noise` a distant bound takes it, if that costs next to
-    nothing.
+    An unpenalised column can hold no correlation, so above `noise` a distant bound takes it, if that costs
+    next to nothing.
     """
-    lower, upper = terms.bounds
-    push = pull - lam[:, None] * terms.gradient(x)
+    lower, upper = regulariser.bounds
+    push = correlation - lam[:, None] * regulariser.gradient(x)
     distance, size = np.where(push > 0, upper - x, x - lower), np.abs(push)
-    stray = (size > noise) & (~terms.penalised | (lam == 0)[:, None]) & (distance <= 1e-13 / (size + 1e-300))
+    stray = (
+        (size > noise)
+        & (~regulariser.penalised | (lam == 0)[:, None])
+        & (distance <= 1e-13 / (size + 1e-300))
+    )
     return np.where((distance <= 0) | stray, push, 0)
 
 
 def lower_bound(
     scaled: Scaled, support: Indices | slice, points: Points, dual: Dual, budgets: Vector | None
 ) -> Vector:
-    """What no feasible objective can be below, from a dual point with every column's pull.
+    """What no feasible objective can be below, from a dual point with every column's correlation.
 
     The points' x covers the columns of `support`. It only sets the allowances for rounding.
     """
-    terms = scaled.terms
+    regulariser = scaled.regulariser
     columns: Indices | slice = slice(None)
     if not isinstance(support, slice):
-        x = np.zeros((len(points.x), len(terms.kink))) if terms.curve else None
-        if x is None:  # h then separates, and a column whose kink holds its pull adds nothing to h*
-            kept = _exceeds_kink(terms, dual, points.lam)
-            kept |= False if terms.box is None else (terms.box[0] > 0) | (terms.box[1] < 0)
+        x = np.zeros((len(points.x), len(regulariser.l1))) if regulariser.curve else None
+        if x is None:  # h then separates, and a column whose kink holds its correlation adds nothing to h*
+            kept = _exceeds_l1(regulariser, dual, points.lam)
+            kept |= False if regulariser.box is None else (regulariser.box[0] > 0) | (regulariser.box[1] < 0)
             kept[support] = False
             columns = np.append(support, np.flatnonzero(kept))
-            terms, dual = replace(terms, rows=None).take(columns), dual.take(slice(None), columns)
+            regulariser, dual = (
+                replace(regulariser, linear=None).take(columns),
+                dual.take(slice(None), columns),
+            )
             x, support = np.zeros((len(points.x), len(columns))), slice(len(support))
         x[:, support] = points.x
         points = points._replace(x=x)
-    return _bound(scaled, terms, columns, points, dual, budgets)
+    return _bound(scaled, regulariser, columns, points, dual, budgets)
 
 
 def _bound(
-    scaled: Scaled, terms: Terms, columns: Indices | slice, points: Points, dual: Dual, budgets: Vector | None
+    scaled: Scaled,
+    regulariser: Regulariser,
+    columns: Indices | slice,
+    points: Points,
+    dual: Dual,
+    budgets: Vector | None,
 ) -> Vector:
-    rows = scaled.terms.rows
-    x, lam, pull = points.x, points.lam, dual.pull
+    rows = scaled.regulariser.linear
+    x, lam, correlation = points.x, points.lam, dual.correlation
     paid = []
-    if terms.box is not None:
-        held = box_multipliers(terms, x, pull, lam, dual.noise)
-        pull = pull - held
-        paid.append(_support(held, *terms.box))
+    if regulariser.box is not None:
+        held = box_multipliers(regulariser, x, correlation, lam, dual.noise)
+        correlation = correlation - held
+        paid.append(_support(held, *regulariser.box))
     if rows is not None and dual.nu is not None:
         paid.append(_support(dual.nu, rows.lower, rows.upper))
     noise = dual.noise
-    if scaled.blur > ROUNDING or rows is not None:
+    if scaled.data_precision > ROUNDING or rows is not None:
         excess = np.maximum(
-            np.abs(pull) - lam[:, None] * np.maximum(terms.kink, np.abs(terms.gradient(x))), 0
+            np.abs(correlation) - lam[:, None] * np.maximum(regulariser.l1, np.abs(regulariser.gradient(x))),
+            0,
         )
-        if scaled.blur > ROUNDING:  # allowed, and paid for, only as far as it is needed
-            noise = noise + np.minimum(excess, scaled.blur * np.sqrt((dual.u * dual.u) @ scaled.w)[:, None])
+        if scaled.data_precision > ROUNDING:  # allowed, and paid for, only as far as it is needed
+            noise = noise + np.minimum(
+                excess, scaled.data_precision * np.sqrt((dual.u * dual.u) @ scaled.w)[:, None]
+            )
         # A column of zeros may be far out, but it needs no allowance for the data's last digit.
         noise = np.where(
-            scaled.columns.dead[columns], np.minimum(noise, excess + ROUNDING * np.abs(pull)), noise
+            scaled.columns.dead[columns], np.minimum(noise, excess + ROUNDING * np.abs(correlation)), noise
         )
-    shrink, conjugate = _conjugate(terms, x, pull, lam, noise)
+    shrink, conjugate = _conjugate(regulariser, x, correlation, lam, noise)
 
     # Shrinking the dual point towards zero multiplies each of these conjugates by `shrink` at most.
     losses = scaled.loss.conjugate(shrink[:, None] * dual.u, scaled.y)
@@ -214,21 +234,23 @@ def _support(multipliers: Vector, lower: Vector, upper: Vector) -> Vector:
     return multipliers * np.where(multipliers > 0, upper, np.where(multipliers < 0, lower, 0))
 
 
-def _conjugate(terms: Terms, x: Vector, pull: Vector, lam: Vector, noise: Vector) -> tuple[Vector, Vector]:
-    """A factor that makes h* of the pull finite, and an upper bound on h* there."""
-    limit = lam[:, None] * terms.kink + noise
-    size, total = np.abs(pull), np.zeros(len(lam))
+def _conjugate(
+    regulariser: Regulariser, x: Vector, correlation: Vector, lam: Vector, noise: Vector
+) -> tuple[Vector, Vector]:
+    """A factor that makes h* of the correlation finite, and an upper bound on h* there."""
+    limit = lam[:, None] * regulariser.l1 + noise
+    size, total = np.abs(correlation), np.zeros(len(lam))
     factor = np.ones(len(lam))
-    if terms.ridge is not None or terms.curve is not None:
-        rest, on = soft(pull, limit), (lam > 0)[:, None]
-        covered = np.zeros_like(on) if terms.curve is None else terms.curve.covered & on
-        if terms.ridge is not None:
-            ridge = lam[:, None] * terms.ridge
+    if regulariser.ridge is not None or regulariser.curve is not None:
+        rest, on = soft(correlation, limit), (lam > 0)[:, None]
+        covered = np.zeros_like(on) if regulariser.curve is None else regulariser.curve.covered & on
+        if regulariser.ridge is not None:
+            ridge = lam[:, None] * regulariser.ridge
             taken = np.where(covered, ridge * x, rest) * (ridge > 0)
             total += 0.5 * (taken**2 / np.where(ridge > 0, ridge, 1)).sum(1)
             rest, covered = rest - taken, covered | (ridge > 0)
-        for k in np.flatnonzero(lam > 0) if terms.curve is not None else ():
-            factor[k], value = terms.curve.conjugate(rest[k], lam[k])  # type: ignore[union-attr]
+        for k in np.flatnonzero(lam > 0) if regulariser.curve is not None else ():
+            factor[k], value = regulariser.curve.conjugate(rest[k], lam[k])  # type: ignore[union-attr]
             total[k] += value
         size = np.where(covered, 0, size)
     limit += 1e-300

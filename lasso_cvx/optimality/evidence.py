@@ -9,7 +9,7 @@ import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Mask, Vector
 from lasso_cvx.model.problem import Problem
-from lasso_cvx.model.regulariser import Terms
+from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality import kkt
 from lasso_cvx.optimality.certificate import Basis, Certificate, Verdict
@@ -95,9 +95,9 @@ class Evidence:
         )
 
 
-def weigh(
+def evaluate(
     scaled: Scaled,
-    terms: Terms,
+    regulariser: Regulariser,
     columns: Indices | slice,
     points: Points,
     eta: Vector,
@@ -105,34 +105,36 @@ def weigh(
     budgets: Vector | None,
     bound: Vector | None = None,
 ) -> Evidence:
-    """Measure points that live on some columns, which `terms` covers. The dual points cover all columns.
+    """Measure points on the columns that `regulariser` covers. The dual points cover all columns.
 
     `bound` is a lower bound already proved, in scaled units.
     """
     lam, unit = points.lam, scaled.unit
     proved = lower_bound(scaled, columns, points, dual, budgets) if bound is None else bound
-    penalty = terms.value(points.x)
+    penalty = regulariser.value(points.x)
     if not isinstance(columns, slice):
         dual = dual.take(slice(None), columns)
-        if terms.curve is not None:  # which may not be the sum of its parts
+        if regulariser.curve is not None:  # which may not be the sum of its parts
             whole = np.zeros((len(lam), len(scaled.factor)))
             whole[:, columns] = points.x
-            penalty = scaled.terms.value(whole)
+            penalty = scaled.regulariser.value(whole)
     objective = scaled.loss.value(eta, scaled.y) @ scaled.w
-    infeasibility, slackness = terms.violation(points.x), kkt.row_slackness(terms, points, dual)
+    infeasibility, slackness = regulariser.violation(points.x), kkt.row_slackness(regulariser, points, dual)
     if budgets is None:
         objective = objective + lam * penalty
     size = scaled.size(objective)
-    if terms.rows is not None:  # an outside answer that gains by a breach also falls below the proved bound
+    if (
+        regulariser.linear is not None
+    ):  # an outside answer that gains by a breach also falls below the proved bound
         price = lam / (size if bound is None else scaled.size(scaled.null_objective))
         price = price if budgets is None else np.maximum(price, 1 / budgets)
-        infeasibility = np.maximum(infeasibility, terms.breach(points.x, price))
+        infeasibility = np.maximum(infeasibility, regulariser.relative_infeasibility(points.x, price))
     if budgets is not None:
         infeasibility = np.maximum(infeasibility, (penalty - budgets) / np.maximum(budgets, 1e-300))
         slackness = np.maximum(
             slackness, lam * np.maximum(budgets - penalty, 0) / np.maximum(size, scaled.null_objective)
         )
-    residual = kkt.stationarity(terms, points, dual.pull)
+    residual = kkt.stationarity(regulariser, points, dual.correlation)
     worst = residual.max(1, initial=0)
     if scaled.intercept:
         worst = np.maximum(worst, np.abs(dual.u @ scaled.w))
@@ -151,7 +153,7 @@ def weigh(
         infeasibility=infeasibility,
         slackness=slackness,
         kkt_residual=np.maximum(worst, np.maximum(slackness, infeasibility)),
-        implied_lam=kkt.implied_lam(terms, points.x, dual) * unit,
+        implied_lam=kkt.implied_lam(regulariser, points.x, dual) * unit,
         residual=residual,
         gradient=dual.gradient,
         gradient_unit=unit / scaled.factor,

@@ -8,7 +8,7 @@ from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Mask, Vector
 from lasso_cvx.model.design import Design
 from lasso_cvx.model.losses import Logistic
-from lasso_cvx.model.regulariser import Terms
+from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 
 
@@ -17,16 +17,18 @@ def require_minimum(scaled: Scaled, eta: Vector, penalised: bool) -> None:
 
     `eta` is a converged fit. `penalised` says whether a positive lam or a budget holds the penalty down.
     """
-    terms = scaled.terms.vanishing() if penalised else scaled.terms
+    regulariser = scaled.regulariser.held_at_zero() if penalised else scaled.regulariser
     low, high = scaled.loss.slopes(scaled.y)
     escape = np.zeros_like(scaled.y) + (high == 0) - (low == 0)  # the way in which each row's loss fades
-    lower, upper = terms.bounds
+    lower, upper = regulariser.bounds
     free = np.flatnonzero(np.isinf(lower) | np.isinf(upper))
-    faded = (escape != 0) & (np.abs(scaled.loss.derivative(eta, scaled.y)) < 1e-7)
-    if not (len(free) and faded.any()):
+    negligible = (escape != 0) & (np.abs(scaled.loss.derivative(eta, scaled.y)) < 1e-7)
+    if not (len(free) and negligible.any()):
         return
-    separated = terms.box is None and terms.rows is None and escape.all() and (escape * eta > 0).all()
-    if separated or _escapes(scaled, terms.take(free), scaled.design.take(free), escape, faded):
+    separated = (
+        regulariser.box is None and regulariser.linear is None and escape.all() and (escape * eta > 0).all()
+    )
+    if separated or _escapes(scaled, regulariser.take(free), scaled.design.take(free), escape, negligible):
         cause = (
             "the classes are separable"
             if isinstance(scaled.loss, Logistic)
@@ -36,9 +38,11 @@ def require_minimum(scaled: Scaled, eta: Vector, penalised: bool) -> None:
         raise InputError(f"{cause} by unpenalised columns, so no finite solution exists. {remedy}.")
 
 
-def _escapes(scaled: Scaled, terms: Terms, design: Design, escape: Vector, faded: Mask) -> bool:
+def _escapes(
+    scaled: Scaled, regulariser: Regulariser, design: Design, escape: Vector, negligible: Mask
+) -> bool:
     # An escape leaves the rows that have not faded unchanged, so there is none if they fix every column.
-    kept = scaled.w * ~faded
+    kept = scaled.w * ~negligible
     if np.count_nonzero(kept) > design.shape[1]:
         gram = design.gram(kept)
         if scaled.intercept:
@@ -54,14 +58,16 @@ def _escapes(scaled: Scaled, terms: Terms, design: Design, escape: Vector, faded
     Z = design.matrix / design.scale if design.sparse and scaled.intercept else design.dense()
     Z = sp.hstack([sp.csr_array(Z), np.full((len(escape), 1), float(scaled.intercept))], format="csr")
     constraints = [scipy.optimize.LinearConstraint(Z, np.minimum(escape, 0), np.maximum(escape, 0))]
-    if terms.rows is not None:
-        hard = terms.rows.hard
-        A = sp.hstack([terms.rows.matrix[hard], sp.csr_array((hard.sum(), 1))])
+    if regulariser.linear is not None:
+        hard = regulariser.linear.hard
+        A = sp.hstack([regulariser.linear.matrix[hard], sp.csr_array((hard.sum(), 1))])
         constraints.append(
-            scipy.optimize.LinearConstraint(A, cone(terms.rows.lower[hard]), cone(terms.rows.upper[hard]))
+            scipy.optimize.LinearConstraint(
+                A, cone(regulariser.linear.lower[hard]), cone(regulariser.linear.upper[hard])
+            )
         )
     bounds = scipy.optimize.Bounds(
-        np.append(cone(terms.bounds[0]), -np.inf), np.append(cone(terms.bounds[1]), np.inf)
+        np.append(cone(regulariser.bounds[0]), -np.inf), np.append(cone(regulariser.bounds[1]), np.inf)
     )
     best = scipy.optimize.milp(-(escape @ Z), constraints=constraints, bounds=bounds).fun
     return best is not None and best < -0.5

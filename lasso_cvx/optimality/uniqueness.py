@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from lasso_cvx.model.arrays import Mask, Matrix, Vector
 from lasso_cvx.model.losses import Huber, Quantile
-from lasso_cvx.model.prox_terms import Entrywise, Norms
+from lasso_cvx.model.prox_terms import GroupNorms, SeparableSum
 from lasso_cvx.model.regulariser import soft
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.dual import Dual, box_multipliers, dual_point
@@ -28,8 +28,11 @@ def is_unique(scaled: Scaled, point: Points, budget: bool) -> bool | None:
     basis, up, down = _coefficient_moves(scaled, point, dual)
     used = np.flatnonzero(np.diff(basis.indptr))
     n, count = len(scaled.y), basis.shape[1]
-    unsure = isinstance(scaled.terms.curve, Entrywise)
-    if scaled.terms.rows is None and count - np.count_nonzero(up[used] != down[used]) + scaled.intercept > n:
+    unsure = isinstance(scaled.regulariser.curve, SeparableSum)
+    if (
+        scaled.regulariser.linear is None
+        and count - np.count_nonzero(up[used] != down[used]) + scaled.intercept > n
+    ):
         return None if unsure else False
     design = scaled.design.take(used)
 
@@ -43,11 +46,15 @@ def is_unique(scaled: Scaled, point: Points, budget: bool) -> bool | None:
         )
 
     # The intercept spans the centring, so a sparse design stays sparse.
-    Z = sp.csr_array(design.matrix.multiply(1 / design.scale)) if design.sparse else design.dense()
+    Z = (
+        sp.csr_array(design.matrix.multiply(1 / scaled.columns.scale[used]))
+        if design.sparse
+        else design.dense()
+    )
     fits = widened(Z @ basis[used], 1.0)
     blocks = [(widened(basis[used]), up[used], down[used])]
     blocks.append((sp.diags_array(np.sqrt(scaled.w)) @ fits, *_prediction_moves(scaled, eta[0], dual.u[0])))
-    rows = scaled.terms.rows
+    rows = scaled.regulariser.linear
     if rows is not None and dual.nu is not None:
         values, limit = rows.matrix @ point.x[0], rows.limits(point.lam[0])
         moves = _moves(values, dual.nu[0], rows.lower, rows.upper, -limit, limit)
@@ -73,25 +80,27 @@ def _moves(
 
 def _coefficient_moves(scaled: Scaled, point: Points, dual: Dual) -> tuple[sp.csr_array, Mask, Mask]:
     """A basis of the moves that x may make, and whether each coefficient may rise and fall."""
-    terms, x, lam = scaled.terms, point.x[0], point.lam[0]
-    (lower, upper), kink, zero = terms.bounds, lam * terms.kink, np.zeros_like(x)
-    up, down = _moves(x, dual.pull[0], zero, zero, -kink, kink)
-    curve = terms.curve if lam > 0 else None
+    regulariser, x, lam = scaled.regulariser, point.x[0], point.lam[0]
+    (lower, upper), l1, zero = regulariser.bounds, lam * regulariser.l1, np.zeros_like(x)
+    up, down = _moves(x, dual.correlation[0], zero, zero, -l1, l1)
+    curve = regulariser.curve if lam > 0 else None
     curved = zero > 0 if curve is None else curve.covered
     up, down = (up | curved) & (x < upper), (down | curved) & (x > lower)
-    fixed = zero > 0 if terms.ridge is None else lam * terms.ridge > 0
-    if not isinstance(curve, Entrywise):
+    fixed = zero > 0 if regulariser.ridge is None else lam * regulariser.ridge > 0
+    if not isinstance(curve, SeparableSum):
         fixed |= curved
     alone = np.flatnonzero((up | down) & ~fixed)
     basis = sp.csr_array((np.ones(len(alone)), (alone, np.arange(len(alone)))), shape=(len(x), len(alone)))
-    if isinstance(curve, Norms):  # a norm is linear along rays from zero, and only there
-        rest = soft(dual.pull[0] - box_multipliers(terms, point.x, dual.pull, point.lam)[0], kink)
+    if isinstance(curve, GroupNorms):  # a norm is linear along rays from zero, and only there
+        rest = soft(
+            dual.correlation[0] - box_multipliers(regulariser, point.x, dual.correlation, point.lam)[0], l1
+        )
         active, tight = curve.norms(x) > 0, curve.dual_norms(rest) >= lam * (1 - _CLOSE)
         rays = np.where(active[curve.group], x, tight[curve.group] * rest / np.where(curved, curve.a, 1) ** 2)
         rays = rays * curved
         up, down = up & ~(curved & (x == 0) & (rays < 0)), down & ~(curved & (x == 0) & (rays > 0))
-        if terms.ridge is not None:
-            up, down = up & (terms.ridge == 0), down & (terms.ridge == 0)
+        if regulariser.ridge is not None:
+            up, down = up & (regulariser.ridge == 0), down & (regulariser.ridge == 0)
         length = np.sqrt(curve.members @ rays**2)
         groups = sp.diags_array(1 / length[length > 0]) @ curve.members[length > 0].multiply(rays)
         basis = sp.hstack([basis, groups.T], format="csr")

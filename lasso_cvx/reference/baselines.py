@@ -208,7 +208,7 @@ def ridge(
     )
     scaled = prepare(problem)
     columns = usable_columns(scaled)
-    M, size = few_rows(scaled, columns), scaled.terms.kink[columns] / scaled.response.scale
+    M, size = few_rows(scaled, columns), scaled.regulariser.l1[columns] / scaled.response.scale
     A, b, fits = M[:, :-1], M[:, -1], []
     for value, solution in zip(lams, _ridge_solutions(A, b, size, lams)):
         x = np.zeros(problem.shape[1])

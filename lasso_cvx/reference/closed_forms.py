@@ -33,9 +33,9 @@ def soft_threshold(problem: Problem) -> Raw:
 def orthogonal_ridge(problem: Problem) -> Raw:
     """Ridge on an orthogonal design, posed as `lc.bridge(X, y, q=2)`: b° / (1 + 2 lam)."""
     dense, least = _orthogonal(problem)
-    ridge = dense.terms.ridge
+    ridge = dense.regulariser.ridge
     require(
-        ridge is not None and not dense.terms.kink.any(), "this formula is for ridge, a bridge with q = 2"
+        ridge is not None and not dense.regulariser.l1.any(), "this formula is for ridge, a bridge with q = 2"
     )
     return _at_strength(dense, lambda lam: least / (1 + lam * ridge))  # type: ignore[operator]
 
@@ -45,8 +45,8 @@ def orthogonal_garotte(problem: Problem) -> Raw:
     """The garotte of an orthogonal design: (1 - lam / b°²)⁺ b°, if the pilot is b°."""
     require(isinstance(getattr(problem, "penalty", None), Garotte), "this formula is for the garotte")
     dense, least = _orthogonal(problem)
-    terms = dense.terms
-    return _at_strength(dense, lambda lam: np.clip(soft(least, lam * terms.kink), *terms.bounds))
+    regulariser = dense.regulariser
+    return _at_strength(dense, lambda lam: np.clip(soft(least, lam * regulariser.l1), *regulariser.bounds))
 
 
 def hard_threshold(X: Any, y: Any, threshold: float, *, fit_intercept: bool = True) -> Result:
@@ -68,10 +68,10 @@ def two_predictors(problem: Problem) -> Raw:
     dense = Dense.of(problem)
     require(len(dense.columns) == 2, f"this formula is for two predictors, not {len(dense.columns)}")
     require(dense.budget, "this formula needs a budget, t or s")
-    weights, (gram, pull) = dense.lasso_weights(), dense.normal_equations()
+    weights, (gram, correlation) = dense.lasso_weights(), dense.normal_equations()
     _require_equal(weights)
     require(abs(gram[0, 1]) < 1 - 1e-10, "the two columns are collinear")
-    least, t = la.solve(gram, pull), dense.strength / weights[0]
+    least, t = la.solve(gram, correlation), dense.strength / weights[0]
     size = np.abs(least)
     if t >= size.sum():
         return dense.answer(least)
@@ -81,10 +81,10 @@ def two_predictors(problem: Problem) -> Raw:
 def _orthogonal(problem: Problem) -> tuple[Dense, Vector]:
     """The problem and b°, if its columns are orthogonal."""
     dense = Dense.of(problem)
-    gram, pull = dense.normal_equations()
+    gram, correlation = dense.normal_equations()
     cosine = np.abs(gram - np.eye(len(gram))).max()
     require(cosine <= 1e-9, f"this formula needs orthogonal columns, but two have a cosine of {cosine:.2g}")
-    return dense, pull
+    return dense, correlation
 
 
 def _require_equal(sizes: Vector) -> None:
@@ -98,10 +98,10 @@ def _at_strength(dense: Dense, formula: Callable[[float], Vector]) -> Raw:
         return dense.answer(formula(dense.strength))
 
     def overspent(log_lam: float) -> float:
-        return float(dense.terms.value(formula(np.exp(log_lam)))) - dense.strength
+        return float(dense.regulariser.value(formula(np.exp(log_lam)))) - dense.strength
 
     if overspent(-np.inf) <= 0:
         return dense.answer(formula(0.0))
     if dense.strength == 0:
-        return dense.answer(np.where(dense.terms.penalised, 0, formula(0.0)))
+        return dense.answer(np.where(dense.regulariser.penalised, 0, formula(0.0)))
     return dense.answer(formula(np.exp(brentq(overspent, -300, 300, xtol=1e-15, maxiter=500))))

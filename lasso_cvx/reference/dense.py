@@ -8,7 +8,7 @@ import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.problem import Problem
-from lasso_cvx.model.regulariser import Terms
+from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.reference.result import Raw, require
 from lasso_cvx.solving.judge import given_strength
@@ -27,7 +27,7 @@ class Dense(NamedTuple):
     scaled: Scaled
     columns: Indices
     Z: Vector
-    terms: Terms
+    regulariser: Regulariser
     strength: float
     budget: bool
 
@@ -40,13 +40,16 @@ class Dense(NamedTuple):
         require(
             scaled.numeric and not problem.constraints, "this reference takes no constraints or own terms"
         )
-        require(scaled.terms.curve is None and scaled.terms.rows is None, "this reference lacks that penalty")
-        lower, upper = scaled.terms.bounds
+        require(
+            scaled.regulariser.curve is None and scaled.regulariser.linear is None,
+            "this reference lacks that penalty",
+        )
+        lower, upper = scaled.regulariser.bounds
         columns = np.flatnonzero(~scaled.columns.dead & (lower < upper))
         require(len(columns), "every column is constant or excluded")
         strength, budget = given_strength(scaled)
-        Z, terms = scaled.design.take(columns).dense(), scaled.terms.take(columns)
-        return cls(scaled, columns, Z, terms, strength if budget else strength / scaled.unit, budget)
+        Z, regulariser = scaled.design.take(columns).dense(), scaled.regulariser.take(columns)
+        return cls(scaled, columns, Z, regulariser, strength if budget else strength / scaled.unit, budget)
 
     def normal_equations(self) -> tuple[Vector, Vector]:
         """G = Z'Z/n and Z'y/n, with the sample weights."""
@@ -56,9 +59,9 @@ class Dense(NamedTuple):
 
     def lasso_weights(self) -> Vector:
         """The w of a penalty sum w_j|x_j|."""
-        plain = self.terms.ridge is None and np.isinf(self.terms.bounds).all()
+        plain = self.regulariser.ridge is None and np.isinf(self.regulariser.bounds).all()
         require(plain, "this reference is for the lasso's penalty")
-        return self.terms.kink
+        return self.regulariser.l1
 
     def answer(self, x: Vector, x0: float = 0.0, iterations: int | None = None) -> Raw:
         """These columns' scaled coefficients, as an answer in the units of X."""

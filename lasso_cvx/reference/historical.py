@@ -30,10 +30,10 @@ def sign_constraints(problem: Problem) -> Raw:
     return dense.answer(x, iterations=solves)
 
 
-def _add_signs(gram: Vector, pull: Vector, weights: Vector, t: float) -> tuple[Vector, int]:
+def _add_signs(gram: Vector, correlation: Vector, weights: Vector, t: float) -> tuple[Vector, int]:
     require(la.eigvalsh(gram)[0] > 1e-10 * gram.max(), "sign constraints need a unique least-squares fit")
-    inverse_root = la.solve_triangular(la.cholesky(gram), np.eye(len(pull)))
-    x = least = inverse_root @ (pull @ inverse_root)
+    inverse_root = la.solve_triangular(la.cholesky(gram), np.eye(len(correlation)))
+    x = least = inverse_root @ (correlation @ inverse_root)
     rounding = 1e-12 * (weights @ np.abs(least))
     signs: list[Vector] = []
     while weights @ np.abs(x) > t + rounding and len(signs) < 100 * len(x):
@@ -58,12 +58,12 @@ def iterated_ridge(problem: Problem, max_iterations: int = 10_000) -> Raw:
     """
     dense = Dense.of(problem, MAX_RIDGE_COLUMNS)
     require(not dense.budget and dense.strength > 0, "iterated ridge needs a lam above zero")
-    (gram, pull), thresholds = dense.normal_equations(), dense.strength * dense.lasso_weights()
-    x, live, count = np.ones_like(pull), np.ones(len(pull), bool), 0
+    (gram, correlation), thresholds = dense.normal_equations(), dense.strength * dense.lasso_weights()
+    x, live, count = np.ones_like(correlation), np.ones(len(correlation), bool), 0
     while live.any() and count < max_iterations:
         before, x, count = x, np.zeros_like(x), count + 1
         ridge = np.diag(thresholds[live] / np.abs(before[live]))
-        x[live] = np.linalg.solve(gram[np.ix_(live, live)] + ridge, pull[live])
+        x[live] = np.linalg.solve(gram[np.ix_(live, live)] + ridge, correlation[live])
         live = np.abs(x) > 1e-14
         if np.abs(x - before).max() <= 1e-13:
             break

@@ -47,11 +47,11 @@ def laplace_prior(problem: Problem | Solution, sigma: float | None = None) -> La
     """
     fit = problem if isinstance(problem, Solution) else None
     scaled = prepare(problem.problem if isinstance(problem, Solution) else problem)
-    problem, terms = scaled.problem, scaled.user_terms
+    problem, regulariser = scaled.problem, scaled.user_regulariser
     likelihood = scaled.quadratic or isinstance(problem.loss, Logistic | Poisson)
-    pinned = (terms.bounds[0] == 0) & (terms.bounds[1] == 0)
-    unbounded = np.isinf(terms.bounds).all(0)
-    if not (likelihood and terms.simple and terms.ridge is None and (pinned | unbounded).all()):
+    pinned = (regulariser.bounds[0] == 0) & (regulariser.bounds[1] == 0)
+    unbounded = np.isinf(regulariser.bounds).all(0)
+    if not (likelihood and regulariser.simple and regulariser.ridge is None and (pinned | unbounded).all()):
         raise InputError(
             "a Laplace prior belongs to an unconstrained L1 penalty with squared, logistic or Poisson loss. "
             "Pass such a problem, as from lc.lasso(X, y, lam=0.1)."
@@ -68,7 +68,9 @@ def laplace_prior(problem: Problem | Solution, sigma: float | None = None) -> La
             )
     lam = (fit or solve(problem)).lam if problem.lam is None else problem.lam
     with np.errstate(divide="ignore"):
-        scale = (sigma or 1.0) ** 2 / (problem.sample_size * np.where(terms.kink > 0, lam * terms.kink, 0))
+        scale = (sigma or 1.0) ** 2 / (
+            problem.sample_size * np.where(regulariser.l1 > 0, lam * regulariser.l1, 0)
+        )
     prior = LaplacePrior(np.where(pinned, 0, scale), sigma)
     prior.names = problem.names
     return prior

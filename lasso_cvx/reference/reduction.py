@@ -38,20 +38,23 @@ class Reduced:
     @classmethod
     def of(cls, problem: Problem, peer: str) -> Reduced:
         scaled = prepare(problem)
-        terms, (name, lam) = scaled.user_terms, problem.strength
+        regulariser, (name, lam) = scaled.user_regulariser, problem.strength
         require(name == "lam", f"{peer} takes lam, not a budget")
-        require(scaled.numeric and terms.simple, f"{peer} lacks this problem's penalty or constraints")
-        columns = np.flatnonzero((terms.bounds[0] != 0) | (terms.bounds[1] != 0))
-        terms = terms.take(columns)
-        penalised, ridge = terms.penalised, 0 * terms.kink if terms.ridge is None else terms.ridge
+        require(scaled.numeric and regulariser.simple, f"{peer} lacks this problem's penalty or constraints")
+        columns = np.flatnonzero((regulariser.bounds[0] != 0) | (regulariser.bounds[1] != 0))
+        regulariser = regulariser.take(columns)
+        penalised, ridge = (
+            regulariser.penalised,
+            0 * regulariser.l1 if regulariser.ridge is None else regulariser.ridge,
+        )
         require(penalised.any(), f"{peer} needs a penalised column")
-        scale = np.where(penalised, terms.kink if terms.kink.any() else np.sqrt(ridge), 1.0)
+        scale = np.where(penalised, regulariser.l1 if regulariser.l1.any() else np.sqrt(ridge), 1.0)
         require(scale.all(), f"{peer} cannot weight the two parts of an elastic net apart")
         scale /= scale[penalised].max() if np.ptp(scale[penalised]) == 0 else 1
-        l1, l2 = (terms.kink / scale)[penalised], (ridge / scale**2)[penalised]
+        l1, l2 = (regulariser.l1 / scale)[penalised], (ridge / scale**2)[penalised]
         require(np.ptp(l2) <= 1e-12 * l2.max(), f"{peer} cannot weight an elastic net's columns in this way")
-        scale = np.where(terms.bounds[1] <= 0, -scale, scale)
-        lower, upper = terms.scaled(1 / scale).bounds
+        scale = np.where(regulariser.bounds[1] <= 0, -scale, scale)
+        lower, upper = regulariser.scaled(1 / scale).bounds
         X = problem.X[:, columns]
         X = sp.csc_array(X @ sp.diags_array(1 / scale)) if sp.issparse(X) else X / scale
         weights = None if problem.sample_weight is None else problem.sample_weight.copy()

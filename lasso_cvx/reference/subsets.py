@@ -102,7 +102,7 @@ def _likelihood_fit(scaled: Scaled, columns: Indices) -> tuple[Vector, float, Ve
     outside = np.ones(scaled.design.shape[1], bool)
     outside[columns] = False
     try:
-        point = exact_point(scaled.with_terms(scaled.terms.pinned(outside)), 0.0)
+        point = exact_point(scaled.with_regulariser(scaled.regulariser.pinned(outside)), 0.0)
     except InputError:
         raise InputError(
             "the columns separate the classes (or the zeros of y), so the unpenalised fits that subset "

@@ -49,8 +49,12 @@ def _inflated(scaled: Scaled, df: Vector) -> Vector:
 
     A smooth penalty needs less: it picks no columns, so its GCV is steadier near interpolation.
     """
-    terms = scaled.terms
-    picks = (terms.snaps & terms.penalised).any() or terms.couples or not terms.convex
+    regulariser = scaled.regulariser
+    picks = (
+        (regulariser.has_exact_zeros & regulariser.penalised).any()
+        or regulariser.couples
+        or not regulariser.convex
+    )
     return (1.4 if picks else 1.1) * df + scaled.intercept
 
 

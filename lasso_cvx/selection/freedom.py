@@ -11,8 +11,8 @@ import scipy.linalg as la
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Indices, Vector
-from lasso_cvx.model.prox_terms import Norms, Power
-from lasso_cvx.model.regulariser import Terms
+from lasso_cvx.model.prox_terms import GroupNorms, Power
+from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.solving.path import Path
 
@@ -41,27 +41,27 @@ class Face(NamedTuple):
 
 def moving(scaled: Scaled, coef: Vector) -> Indices:
     """The columns whose coefficients are neither zero nor at a bound."""
-    lower, upper = scaled.user_terms.bounds
+    lower, upper = scaled.user_regulariser.bounds
     return np.flatnonzero((coef != 0) & (coef > lower) & (coef < upper))
 
 
 def face(scaled: Scaled, coef: Vector, lam: float, as_ridge: bool) -> Face:
     """The face of a solution, in scaled units. `coef` and `lam` are the user's."""
-    terms, columns, x = scaled.terms, moving(scaled, coef), coef / scaled.factor
+    regulariser, columns, x = scaled.regulariser, moving(scaled, coef), coef / scaled.factor
     lam = (
         lam / scaled.unit if np.isfinite(lam) else 0.0
     )  # inf is a budget of 0, where nothing penalised moves
     if not len(columns):
         return Face(columns, np.zeros(0), None, None)
-    if terms.rows is not None or (isinstance(terms.curve, Norms) and not as_ridge):
+    if regulariser.linear is not None or (isinstance(regulariser.curve, GroupNorms) and not as_ridge):
         require_size(len(columns))
     with np.errstate(over="ignore"):
         if as_ridge:
-            diagonal, coupling = terms.gradient(x)[columns] / x[columns], None
+            diagonal, coupling = regulariser.gradient(x)[columns] / x[columns], None
         else:
-            diagonal, coupling = _hessian(terms, x, columns)
+            diagonal, coupling = _hessian(regulariser, x, columns)
         diagonal = np.minimum(lam * diagonal, 1e12)
-    basis, rows = None, terms.rows
+    basis, rows = None, regulariser.linear
     if rows is not None:
         values, matrix = rows.matrix @ x, rows.matrix[:, columns].toarray()
         distance = np.minimum(np.abs(values - rows.lower), np.abs(values - rows.upper))
@@ -73,15 +73,15 @@ def face(scaled: Scaled, coef: Vector, lam: float, as_ridge: bool) -> Face:
     return Face(columns, diagonal, None if coupling is None else lam * coupling, basis)
 
 
-def _hessian(terms: Terms, x: Vector, columns: Indices) -> tuple[Vector, Vector | None]:
-    curve = terms.curve
-    diagonal = np.zeros(len(columns)) if terms.ridge is None else terms.ridge[columns]
+def _hessian(regulariser: Regulariser, x: Vector, columns: Indices) -> tuple[Vector, Vector | None]:
+    curve = regulariser.curve
+    diagonal = np.zeros(len(columns)) if regulariser.ridge is None else regulariser.ridge[columns]
     if curve is None:
         return diagonal, None
     slope = curve.gradient(x)[columns]
     if isinstance(curve, Power):
         return diagonal + (curve.q - 1) * slope / x[columns], None
-    if isinstance(curve, Norms):  # within a group, (diag(a²) - slope slope') / norm
+    if isinstance(curve, GroupNorms):  # within a group, (diag(a²) - slope slope') / norm
         group = curve.group[columns]
         norms = np.maximum(curve.norms(x)[group], 1e-300)
         return diagonal + slope / x[columns], -np.outer(slope / norms, slope) * (group[:, None] == group)
@@ -100,8 +100,8 @@ def require_size(side: int) -> None:
 
 def degrees_of_freedom(scaled: Scaled, path: Path, as_ridge: bool, known: Vector | None = None) -> Vector:
     """The degrees of freedom of each point, not counting the intercept. The first may be `known`."""
-    n, terms = len(scaled.y), scaled.terms
-    if not as_ridge and terms.simple and terms.ridge is None:
+    n, regulariser = len(scaled.y), scaled.regulariser
+    if not as_ridge and regulariser.simple and regulariser.ridge is None:
         counts = [len(moving(scaled, coef)) for coef in path.coefs]
         return np.minimum(counts, n - scaled.intercept).astype(float)
     used = np.flatnonzero(path.coefs.any(0))

@@ -14,11 +14,11 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.design import Design
 from lasso_cvx.model.problem import Problem
-from lasso_cvx.model.regulariser import Terms
+from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.selection.freedom import MAX_FREE
 from lasso_cvx.solving.conic.symbolic import Symbolic
-from lasso_cvx.solving.engines.envelopes import is_sharp
+from lasso_cvx.solving.engines.envelopes import is_non_smooth
 from lasso_cvx.solving.path import Path
 
 DEPENDENT = 1e-12  # the share of a column's variance, left by the others, that a Gram matrix cannot resolve
@@ -42,11 +42,16 @@ class ScoreTest:
         if spread == 0 or (symbolic and spread * symbolic.units.scale <= 1e-6 * symbolic.units.spread):
             return 0.0  # the residuals are within a solver's precision
         gradient = scaled.design.transposed(scaled.w * slopes)
-        terms = scaled.terms
-        if symbolic or terms.box is not None or terms.rows is not None or is_sharp(scaled.loss):
+        regulariser = scaled.regulariser
+        if (
+            symbolic
+            or regulariser.box is not None
+            or regulariser.linear is not None
+            or is_non_smooth(scaled.loss)
+        ):
             # The penalty holds back only this much. No lam releases what a constraint or a corner holds.
-            steepness = symbolic.steepness(x) if symbolic else _steepness(terms, x)
-            limit = path.lams[-1] / scaled.unit * steepness
+            inverse_scale = symbolic.inverse_scale(x) if symbolic else _steepness(regulariser, x)
+            limit = path.lams[-1] / scaled.unit * inverse_scale
             gradient = np.clip(gradient, -limit, limit)
         return min(self._inverse_norm(gradient / spread) ** 2, 1.0)
 
@@ -75,11 +80,11 @@ class ScoreTest:
         return factor[:rank, :rank], order[:rank] - 1
 
 
-def _steepness(terms: Terms, x: Vector) -> Vector:
+def _steepness(regulariser: Regulariser, x: Vector) -> Vector:
     """For each column, at least the size of the penalty's slope."""
-    steepness = np.maximum(terms.kink, np.abs(terms.gradient(x)))
-    if terms.curve is not None:
-        steepness = steepness + np.where(x == 0, terms.curve.steepness(1.0), 0)
-    if terms.rows is not None and terms.couples:
-        steepness = steepness + terms.rows.magnitude.T @ terms.rows.price
-    return steepness
+    inverse_scale = np.maximum(regulariser.l1, np.abs(regulariser.gradient(x)))
+    if regulariser.curve is not None:
+        inverse_scale = inverse_scale + np.where(x == 0, regulariser.curve.inverse_scale(1.0), 0)
+    if regulariser.linear is not None and regulariser.couples:
+        inverse_scale = inverse_scale + regulariser.linear.magnitude.T @ regulariser.linear.price
+    return inverse_scale

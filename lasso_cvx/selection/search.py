@@ -27,7 +27,7 @@ def search(
     """The path and its scores. If `grow`, a longer grid has more points; otherwise they are spread out."""
     scaled = test.scaled
     # A non-convex fit depends on the one before it, so its path is always solved from the top.
-    appends = grow and scaled.terms.convex
+    appends = grow and scaled.regulariser.convex
 
     def solve(lams: Vector, solved: list[Answer], known: Scores | None) -> tuple[list[Answer], Path, Scores]:
         answers = solved + dispatch(scaled, lams[len(solved) :], False, solver, tol, True)

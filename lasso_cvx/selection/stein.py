@@ -36,14 +36,14 @@ class Stein:
             float(np.sqrt(noise * scaled.unit)),
             float(np.sqrt(noise / problem.sample_size)),
         )
-        self.z, self.kink = np.abs(fit.x[columns]) / self.tau, scaled.terms.kink[columns]
+        self.z, self.l1 = np.abs(fit.x[columns]) / self.tau, scaled.regulariser.l1[columns]
         self.unit = scaled.unit
-        self.thresholds = np.unique(np.append(self.z[self.kink > 0] / self.kink[self.kink > 0], 0))[::-1]
-        self.budgets = self.tau * np.maximum(self.z - self.thresholds[:, None] * self.kink, 0) @ self.kink
+        self.thresholds = np.unique(np.append(self.z[self.l1 > 0] / self.l1[self.l1 > 0], 0))[::-1]
+        self.budgets = self.tau * np.maximum(self.z - self.thresholds[:, None] * self.l1, 0) @ self.l1
         self.budgets[0] = 0
 
     def __call__(self, path: Path, known: Scores | None = None) -> Scores:
-        cuts = np.interp(path.ts, self.budgets, self.thresholds)[:, None] * self.kink
+        cuts = np.interp(path.ts, self.budgets, self.thresholds)[:, None] * self.l1
         dropped = np.count_nonzero(self.z <= cuts * (1 + 1e-9), axis=1)
         risk: Vector = len(self.z) - 2 * dropped + (np.minimum(self.z, cuts) ** 2).sum(1)
         unit = self.unit * self.tau**2

@@ -44,10 +44,10 @@ def clipped_answers(
     strengths = strengths if budget else strengths / scaled.unit
     if not scaled.numeric:
         return custom.answers(scaled, strengths, budget, solver, tol)
-    if not scaled.terms.convex:
+    if not scaled.regulariser.convex:
         return stationary_points(scaled, strengths, solver, tol, native_first)
     solvers = route(scaled, budget, solver, native_first)
-    if budget and not scaled.terms.admits_zero:
+    if budget and not scaled.regulariser.admits_zero:
         _require_affordable(scaled, float(strengths.min()))
     if not budget or strengths.all():
         return answers(scaled, strengths, budget, solvers, tol)
@@ -60,7 +60,7 @@ def clipped_answers(
 
 def without_budget(scaled: Scaled) -> Scaled:
     """The problem at t = 0, where a multiplier need not exist, with the budget as plain constraints."""
-    return scaled.with_terms(scaled.terms.vanishing())
+    return scaled.with_regulariser(scaled.regulariser.held_at_zero())
 
 
 def _require_affordable(scaled: Scaled, budget: float) -> None:

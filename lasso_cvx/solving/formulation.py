@@ -10,7 +10,7 @@ import cvxpy as cp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.display import Summary
-from lasso_cvx.model.regulariser import Terms
+from lasso_cvx.model.regulariser import Regulariser
 
 MAX_ENTRIES = 30_000_000  # CVXPY takes about 200 bytes for each entry of X
 
@@ -65,7 +65,7 @@ def require_size(entries: int) -> None:
 
 def formulate(
     loss: Callable[[cp.Expression, cp.Expression], cp.Expression],
-    terms: Terms,
+    regulariser: Regulariser,
     strength: Any,
     *,
     budget: bool,
@@ -79,23 +79,23 @@ def formulate(
 
     If `linked`, the last constraint ties the terms' rows to a variable, and its dual value is their slope.
     """
-    p = len(terms.kink)
+    p = len(regulariser.l1)
     positive = negative = None
     if split:
         positive, negative = (
             cp.Variable(p, nonneg=True, name=f"{name}_{sign}") for sign in ("plus", "minus")
         )
         coef, size = positive - negative, positive + negative
-    elif terms.box is not None and (terms.box[0] >= 0).all():
+    elif regulariser.box is not None and (regulariser.box[0] >= 0).all():
         coef = size = cp.Variable(p, name=name)
     else:
         coef, size = cp.Variable(p, name=name), None
     constant = cp.Variable(name="intercept") if intercept else cp.Constant(0.0)
-    values = cp.Variable(len(terms.rows.cost)) if linked and terms.rows else None
-    fit, penalty = loss(coef, constant), terms.expression(coef, size, exact, values)
-    constraints = terms.constraints(coef, values)
-    if terms.rows and values is not None:
-        constraints.append(terms.rows.matrix @ coef == values)
+    values = cp.Variable(len(regulariser.linear.cost)) if linked and regulariser.linear else None
+    fit, penalty = loss(coef, constant), regulariser.expression(coef, size, exact, values)
+    constraints = regulariser.constraints(coef, values)
+    if regulariser.linear and values is not None:
+        constraints.append(regulariser.linear.matrix @ coef == values)
     limit = penalty <= strength if budget else None
     objective = cp.Minimize(fit if budget else fit + strength * penalty)
     problem = cp.Problem(objective, constraints if limit is None else [limit, *constraints])

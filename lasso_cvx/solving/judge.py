@@ -14,7 +14,7 @@ from lasso_cvx.model.losses import Quantile
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.certificate import Certificate, Verdict
 from lasso_cvx.optimality.dual import dual_point, lower_bound
-from lasso_cvx.optimality.evidence import Evidence, weigh
+from lasso_cvx.optimality.evidence import Evidence, evaluate
 from lasso_cvx.optimality.existence import require_minimum
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.optimality.scale import Residuals, Scale, strict_scale
@@ -67,7 +67,7 @@ def judge(
             x0 = scaled.loss.best_shift(fit, scaled.y, scaled.w) if scaled.intercept else 0.0
         scaled.require_unreached(x, x0)
         point = Points.one(x, x0, 0.0 if budget else strength / scaled.unit)
-        if not scaled.terms.convex:
+        if not scaled.regulariser.convex:
             return _judge_stationary(scaled, point, tol)
         return _judge_convex(scaled, strength, budget, point, (fit + x0)[None], tol, overlap)
 
@@ -86,18 +86,18 @@ def _judge_convex(
 
     def measured(point: Points, bound: Vector, optimum: Points, gap: float = 0.0) -> Evidence:
         dual = dual_point(local, point, eta, repair=False)
-        evidence = weigh(local, local.terms, slice(None), point, eta, dual, budgets, bound)
+        evidence = evaluate(local, local.regulariser, slice(None), point, eta, dual, budgets, bound)
         if local is not scaled:
-            evidence = replace(evidence, penalty=scaled.terms.value(point.x))
+            evidence = replace(evidence, penalty=scaled.regulariser.value(point.x))
         if overlap is not None:
             evidence = _with_overlap(scaled, evidence, overlap, strength, budget)
         size, length = _scale_at(local, optimum, budget, evidence.size[0] / scaled.unit)
-        infeasibility = np.maximum(evidence.infeasibility, local.terms.violation(point.x) / length)
+        infeasibility = np.maximum(evidence.infeasibility, local.regulariser.violation(point.x) / length)
         # Our own answer's gap shows how finely floats resolve this problem.
         size = np.clip(1e7 * gap, size * scaled.unit, evidence.size)
         return replace(evidence, size=size, infeasibility=infeasibility)
 
-    needs_multipliers = local.terms.rows is not None or isinstance(scaled.loss, Quantile)
+    needs_multipliers = local.regulariser.linear is not None or isinstance(scaled.loss, Quantile)
     if not (budget or needs_multipliers):
         own = dual_point(local, point, eta)
         evidence = measured(point, lower_bound(local, slice(None), point, own, None), point)
@@ -142,9 +142,9 @@ def _scale_at(scaled: Scaled, point: Points, budget: bool, usual: float) -> Scal
         point.x[0],
         len(y),
         Residuals.of(loss, eta, y, w),
-        lambda x: lam * scaled.terms.value(x),
+        lambda x: lam * scaled.regulariser.value(x),
         lambda move: float(w @ loss.value(eta + move, y)),
-        scaled.blur + EPS * abs(scaled.response.shift) / scaled.response.scale,
+        scaled.data_precision + EPS * abs(scaled.response.shift) / scaled.response.scale,
     )
 
 
@@ -153,13 +153,13 @@ def _with_overlap(
 ) -> Evidence:
     """The evidence for the split's pair. A negative overlap is a negative part."""
     shared = overlap / scaled.factor
-    penalty = evidence.penalty + scaled.terms.overlap(shared)
+    penalty = evidence.penalty + scaled.regulariser.overlap(shared)
     infeasibility = np.maximum(evidence.infeasibility, -shared.min())
     objective = evidence.objective + (0 if budget else strength * (penalty - evidence.penalty))
     if budget:
-        excess = (penalty - strength) / strength if strength else (shared * (scaled.terms.kink > 0)).max()
+        excess = (penalty - strength) / strength if strength else (shared * (scaled.regulariser.l1 > 0)).max()
         infeasibility = np.maximum(infeasibility, excess)
-    weight = 2 * evidence.lam[0] / scaled.unit * scaled.terms.kink
+    weight = 2 * evidence.lam[0] / scaled.unit * scaled.regulariser.l1
     slackness = np.maximum(evidence.slackness, np.minimum(shared, weight).max())
     kkt_residual = np.maximum(evidence.kkt_residual, np.maximum(slackness, infeasibility))
     changes = {"infeasibility": infeasibility, "slackness": slackness, "kkt_residual": kkt_residual}
@@ -167,9 +167,9 @@ def _with_overlap(
 
 
 def _judge_stationary(scaled: Scaled, point: Points, tol: float) -> Judgement:
-    if scaled.terms.rows is not None or isinstance(scaled.loss, Quantile):
+    if scaled.regulariser.linear is not None or isinstance(scaled.loss, Quantile):
         local = nonconvex.tangent(scaled, point.x[0], point.lam[0])
-        if local.terms.violation(point.x[0]) <= tol:
+        if local.regulariser.violation(point.x[0]) <= tol:
             own = exact_point(local, point.lam[0])
             point = point._replace(nu=own.nu, u=own.u if isinstance(scaled.loss, Quantile) else None)
     evidence = nonconvex.stationarity(scaled, point)

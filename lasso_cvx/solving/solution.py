@@ -23,7 +23,7 @@ from lasso_cvx.solving.drivers.budget_range import full_penalty
 from lasso_cvx.solving.drivers.convex import answers, exact_point, route
 from lasso_cvx.solving.drivers.nearby import data_of
 from lasso_cvx.solving.drivers.outliers import covering
-from lasso_cvx.solving.drivers.root_finding import FAINT, typical_lam
+from lasso_cvx.solving.drivers.root_finding import NEGLIGIBLE_LAM, typical_lam
 from lasso_cvx.solving.strengths import prepare
 
 if TYPE_CHECKING:
@@ -127,9 +127,11 @@ class Solution(Summary):
         point = answers(scaled, np.array([self.t]), True, route(scaled, True, None, True), 1e-6, start)[
             0
         ].point()
-        faint = FAINT * typical_lam(scaled.terms, scaled.null_pull)
-        if point.lam[0] < faint and self.t <= full_penalty(scaled) * (1 + 1e-9):
-            point = exact_point(scaled, faint, start)  # the budget admits only the fits of least penalty
+        negligible_lam = NEGLIGIBLE_LAM * typical_lam(scaled.regulariser, scaled.null_correlation)
+        if point.lam[0] < negligible_lam and self.t <= full_penalty(scaled) * (1 + 1e-9):
+            point = exact_point(
+                scaled, negligible_lam, start
+            )  # the budget admits only the fits of least penalty
         return is_unique(scaled, point, True)
 
     def _scaled(self) -> Scaled:

@@ -13,7 +13,7 @@ from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET, solver_name
 from lasso_cvx.solving.dispatch import dispatch
 from lasso_cvx.solving.drivers.convex import route
-from lasso_cvx.solving.engines.cvxpy_subproblem import Proposer
+from lasso_cvx.solving.engines.cvxpy_subproblem import CvxpySubproblem
 from lasso_cvx.solving.engines.working_set import WorkingSet
 from lasso_cvx.solving.judge import given_strength, judge
 from lasso_cvx.solving.solution import Solution
@@ -54,7 +54,7 @@ def _unrefined(
 ) -> tuple[Answer, Certificate]:
     if solver == ACTIVE_SET:
         raise InputError("ACTIVE_SET is the refinement itself. Pass refine=True, or name a CVXPY solver.")
-    if not scaled.terms.convex:
+    if not scaled.regulariser.convex:
         raise InputError(
             "a bridge with q < 1 is not one CVXPY problem, so no solver answers it alone. Pass refine=True."
         )
@@ -69,7 +69,7 @@ def _unrefined(
     reasons = []
     for name in solvers:
         try:
-            point = Proposer(name, budget, precise=True).answer(
+            point = CvxpySubproblem(name, budget, precise=True).answer(
                 working, strength if budget else strength / scaled.unit
             )
         except SolveError as error:

@@ -42,7 +42,9 @@ def _pilot(problem: Problem, choice: str) -> Vector:
 
 @widening
 def _ridge_fit(scaled: Scaled, lam: float) -> Vector:
-    point = exact_point(scaled.with_terms(replace(scaled.terms, ridge=np.ones(len(scaled.factor)))), lam)
+    point = exact_point(
+        scaled.with_regulariser(replace(scaled.regulariser, ridge=np.ones(len(scaled.factor)))), lam
+    )
     scaled.require_unreached(point.x[0], point.x0[0])
     return scaled.factor * point.x[0]
 
@@ -77,24 +79,28 @@ def lam_grid(scaled: Scaled, count: int, ratio: float | None = None) -> Vector:
     if np.isinf(top):
         top, middle = _smooth_range(scaled)
         depth *= middle / top
-    elif not scaled.terms.convex:
+    elif not scaled.regulariser.convex:
         depth **= 1.5
     top = top if top > 1e-14 * _typical(scaled) else _typical(scaled)  # every lam gives the same fit
     return top * (depth if ratio is None else ratio) ** (np.arange(count) / max(count - 1, 1))
 
 
 def _typical(scaled: Scaled) -> float:
-    return typical_lam(scaled.terms, scaled.null_pull) if scaled.numeric else custom.typical_lam(scaled)
+    return (
+        typical_lam(scaled.regulariser, scaled.null_correlation)
+        if scaled.numeric
+        else custom.typical_lam(scaled)
+    )
 
 
 def _smooth_range(scaled: Scaled) -> tuple[float, float]:
     """The lams at which the largest coefficient is about a thousandth of its own fit, and all of it."""
-    if not scaled.numeric or not scaled.terms.admits_zero or not scaled.null_pull.any():
+    if not scaled.numeric or not scaled.regulariser.admits_zero or not scaled.null_correlation.any():
         return 100 * _typical(scaled), _typical(scaled)
 
     def balance(share: float) -> Any:
-        pull = np.abs(scaled.null_pull)
-        slope = scaled.terms.gradient(np.full_like(pull, share * pull.max()))
-        return (pull[slope > 0] / slope[slope > 0]).max(initial=0) or _typical(scaled)
+        correlation = np.abs(scaled.null_correlation)
+        slope = scaled.regulariser.gradient(np.full_like(correlation, share * correlation.max()))
+        return (correlation[slope > 0] / slope[slope > 0]).max(initial=0) or _typical(scaled)
 
     return float(balance(1e-3)), float(balance(1.0))

@@ -25,7 +25,7 @@ def to_cvxpy(problem: Problem) -> Formulation:
             "a bridge with q < 1 is not convex, so it is no CVXPY problem. lc.solve finds a stationary point "
             "through a sequence of weighted lassos."
         )
-    X, y, weights, terms = problem.X, problem.y, problem.sample_weight, scaled.user_terms
+    X, y, weights, regulariser = problem.X, problem.y, problem.sample_weight, scaled.user_regulariser
     require_size(X.size)
     if weights is not None and not weights.all():
         X, y = X[weights > 0], y[weights > 0]
@@ -35,7 +35,7 @@ def to_cvxpy(problem: Problem) -> Formulation:
     pilot = None
     if isinstance(problem.penalty, Garotte) and scaled.pilot is not None:
         pilot = np.where(scaled.pilot == 0, 1, scaled.pilot)  # a zero pilot's c is held at 0
-        terms = terms.scaled(pilot)
+        regulariser = regulariser.scaled(pilot)
 
     def loss(variable: cp.Expression, intercept: cp.Expression) -> cp.Expression:
         eta = X @ (variable if pilot is None else cp.multiply(pilot, variable))
@@ -43,7 +43,7 @@ def to_cvxpy(problem: Problem) -> Formulation:
 
     form = formulate(
         loss,
-        terms,
+        regulariser,
         strength,
         budget=budget is not None,
         intercept=problem.fit_intercept,

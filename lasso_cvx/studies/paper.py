@@ -41,7 +41,7 @@ def lasso_by_printed_stein(X: Vector, y: Vector) -> Solution:
     """Stein's formula as the paper prints it, with max for min. It is biased, and serves only its tables."""
     scaled = prepare(lasso(X, y, standardize=True))
     stein = Stein(scaled)
-    cuts = stein.thresholds[:, None] * stein.kink
+    cuts = stein.thresholds[:, None] * stein.l1
     risk = (np.maximum(stein.z, cuts) ** 2 - 2 * (stein.z <= cuts * (1 + 1e-9))).sum(1)
     return path_on(scaled, "t", stein.budgets[[risk.argmin()]])[0]
 

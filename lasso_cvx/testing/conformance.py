@@ -18,7 +18,7 @@ from lasso_cvx.model.constraints import Bounds, Constraint, Linear
 from lasso_cvx.model.losses import Logistic, Loss
 from lasso_cvx.model.penalties import Adaptive, Columns, Generalized, Group, Penalty, Separable
 from lasso_cvx.model.problem import Problem
-from lasso_cvx.model.regulariser import Terms
+from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.solving.conic.trees import value_at
 from lasso_cvx.solving.drivers.growth import FEW
 from lasso_cvx.solving.parallel import as_count, generator
@@ -152,18 +152,18 @@ def _loss_checks(loss: Loss, y: Vector, rng: np.random.Generator) -> Checks:
 def _penalty_checks(term: Penalty | Constraint, p: int, rng: np.random.Generator) -> Checks:
     points = _SIZES * rng.normal(size=(len(_SIZES), p))
     if isinstance(term, Constraint):
-        terms = term.terms(p, None)
+        regulariser = term.regulariser(p, None)
     else:
         for _, part in term._summands():
             if isinstance(part, Separable):
                 yield from _separable_checks(part, _SIZES * rng.normal(size=(len(_SIZES), 40)))
         pilot = rng.normal(size=p)
-        terms = term.terms(Columns(rng.uniform(0.5, 2, p), None, lambda _: pilot))
-    if not terms.numeric:
+        regulariser = term.regulariser(Columns(rng.uniform(0.5, 2, p), None, lambda _: pilot))
+    if not regulariser.numeric:
         raise NotImplementedError
-    yield from _terms_checks(terms, points)
+    yield from _terms_checks(regulariser, points)
     factor = rng.uniform(0.1, 10, p)
-    same = _close(terms.scaled(factor).value(points), terms.value(factor * points))
+    same = _close(regulariser.scaled(factor).value(points), regulariser.value(factor * points))
     yield "the penalty must follow a change of units", same
 
 
@@ -191,19 +191,22 @@ def _separable_checks(term: Separable, b: Vector) -> Checks:
     )
 
 
-def _terms_checks(terms: Terms, points: Vector) -> Checks:
-    convex, written = _entrywise(terms.expression, points)
-    yield "`value` must equal `expression`", _close(terms.value(points), written.ravel())
+def _terms_checks(regulariser: Regulariser, points: Vector) -> Checks:
+    convex, written = _entrywise(regulariser.expression, points)
+    yield "`value` must equal `expression`", _close(regulariser.value(points), written.ravel())
     x = cp.Variable(points.shape[1])
-    limits = terms.constraints(x)
+    limits = regulariser.constraints(x)
     for point in points if limits else ():
         x.value = point
         worst = max(np.max(limit.violation()) for limit in limits)
-        yield "the violation must equal that of the CVXPY constraints", _close(terms.violation(point), worst)
-    if not terms.convex:
+        yield (
+            "the violation must equal that of the CVXPY constraints",
+            _close(regulariser.violation(point), worst),
+        )
+    if not regulariser.convex:
         return
     yield "`expression` must be convex", convex
-    if (curve := terms.curve) is None:
+    if (curve := regulariser.curve) is None:
         return
     below, tight = [], []
     for v in points:

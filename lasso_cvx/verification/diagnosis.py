@@ -43,7 +43,7 @@ def _infeasible(subject: Subject) -> Finding | None:
     if subject.budget and subject.penalty > subject.strength * (1 + subject.tol):
         words = f"its penalty, {subject.penalty:.8g}, is over the budget of {subject.strength:.8g}"
         return Finding("infeasible", words)
-    outside = np.abs(subject.x - np.clip(subject.x, *subject.scaled.terms.bounds))
+    outside = np.abs(subject.x - np.clip(subject.x, *subject.scaled.regulariser.bounds))
     if len(columns := np.flatnonzero(outside > subject.tol)):
         return Finding("infeasible", f"a bound or sign is broken by {subject.certificate.listed(columns)}")
     return None
@@ -72,7 +72,7 @@ def _stopped_early(subject: Subject) -> Finding | None:
     best = optimum.coef / scaled.factor
     error, false = subject.x - best, subject.support & (best == 0)
     # A thresholding step keeps a false non-zero alive only while the gradient pulls its way.
-    opposed = np.count_nonzero(false & (subject.x * subject.pull < 0))
+    opposed = np.count_nonzero(false & (subject.x * subject.correlation < 0))
     columns = np.flatnonzero(np.abs(error) > 1e-6 * np.abs(error).max())
     if len(columns) < 3 or excess > 0.5 * to_fall or opposed > 0.3 * false.sum():
         return None

@@ -10,7 +10,7 @@ import scipy.linalg as la
 
 from lasso_cvx.model.arrays import Indices, Mask
 from lasso_cvx.model.losses import Huber
-from lasso_cvx.optimality.dual import pressure
+from lasso_cvx.optimality.dual import kkt_violation
 from lasso_cvx.solving.solution import Solution
 from lasso_cvx.verification.subject import Subject
 
@@ -55,8 +55,10 @@ def _settled(subject: Subject, optimum: Solution) -> Mask:
     scaled = subject.scaled
     if not subject.smooth:
         return np.zeros(len(subject.x), bool)
-    pull, lam = optimum.certificate.gradient * scaled.factor / scaled.unit, optimum.lam / scaled.unit
-    settled = (pressure(scaled.terms, pull[None], np.array([lam]))[0] < -1e-9) & (optimum.coef == 0)
+    correlation, lam = optimum.certificate.gradient * scaled.factor / scaled.unit, optimum.lam / scaled.unit
+    settled = (kkt_violation(scaled.regulariser, correlation[None], np.array([lam]))[0] < -1e-9) & (
+        optimum.coef == 0
+    )
     tied = np.flatnonzero(~settled)
     if 0 < len(tied) * len(scaled.y) <= _MAX_ENTRIES and not isinstance(scaled.loss, Huber):
         row_space = la.orth(scaled.design.take(tied).dense().T, rcond=1e-10)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.regulariser import Terms
+from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.optimality import kkt
 from lasso_cvx.optimality.dual import Dual
 from lasso_cvx.optimality.points import Points
@@ -29,7 +29,7 @@ _CHANCE = 1e-5  # the greatest rough probability of so good a fit by accident
 
 
 class Trial(NamedTuple):
-    """`misfit` is the worst residual as a share of the pull. `fitted` counts numbers chosen to lessen it."""
+    """`misfit` is the worst residual over the correlation. `fitted` counts numbers chosen to lessen it."""
 
     misfit: float
     findings: tuple[Finding, ...]
@@ -86,14 +86,18 @@ def _joined(findings: tuple[Finding, ...]) -> Finding:
 
 def _trials(subject: Subject, reading: Reading) -> Iterator[Trial]:
     """For each shape of the thresholds: the strength as given, times a familiar factor, and as fitted."""
-    x, pull, scaled = reading.x, reading.pull[None], reading.scaled
+    x, correlation, scaled = reading.x, reading.correlation[None], reading.scaled
     n = scaled.problem.largest_sample_size
-    for terms, shaped in penalties(reading):
+    for regulariser, shaped in penalties(reading):
         findings = reading.findings + shaped
-        lam = float(kkt.implied_lam(terms, x[None], Dual(pull, None, pull, pull, pull))[0])
+        lam = float(
+            kkt.implied_lam(
+                regulariser, x[None], Dual(correlation, None, correlation, correlation, correlation)
+            )[0]
+        )
         if not 0 < lam < np.inf:
             continue
-        k = (float(terms.value(x)) if subject.budget else lam * scaled.unit) / subject.strength
+        k = (float(regulariser.value(x)) if subject.budget else lam * scaled.unit) / subject.strength
         if not 0 < k < np.inf:
             continue
         # Standard deviations with the divisor n - 1 are the same mistake, not a second one.
@@ -104,27 +108,29 @@ def _trials(subject: Subject, reading: Reading) -> Iterator[Trial]:
             misfit = abs(k / value - 1)
             if misfit < 1:  # or it is already no better than the problem's own
                 at = lam if subject.budget else lam * value / k
-                misfit = np.maximum(misfit, _misfit(subject, reading, terms, at))
+                misfit = np.maximum(misfit, _misfit(subject, reading, regulariser, at))
             if np.isfinite(misfit):
                 yield Trial(misfit, findings, factor, fitted + subject.budget)
 
 
-def _misfit(subject: Subject, reading: Reading, terms: Terms, lam: float) -> float:
-    x, pull = reading.x, reading.pull
-    if not terms.convex:
-        terms = tangent(reading.scaled.with_terms(terms), x, lam).terms
-    sizes = np.abs(pull[subject.support & terms.penalised])
+def _misfit(subject: Subject, reading: Reading, regulariser: Regulariser, lam: float) -> float:
+    x, correlation = reading.x, reading.correlation
+    if not regulariser.convex:
+        regulariser = tangent(reading.scaled.with_regulariser(regulariser), x, lam).regulariser
+    sizes = np.abs(correlation[subject.support & regulariser.penalised])
     typical = np.median(sizes) if len(sizes) else np.nan
-    worst = float((residuals(terms, x, pull, lam) / np.maximum(np.abs(pull), typical)).max())
+    worst = float(
+        (residuals(regulariser, x, correlation, lam) / np.maximum(np.abs(correlation), typical)).max()
+    )
     if reading.intercept_lam is None:
         return worst
     return max(worst, abs(reading.intercept_lam / (lam * reading.scaled.unit) - 1))
 
 
-def residuals(terms: Terms, x: Vector, pull: Vector, lam: float) -> Vector:
+def residuals(regulariser: Regulariser, x: Vector, correlation: Vector, lam: float) -> Vector:
     """Stationarity residuals over a step so short that only dust is forgiven."""
-    step = 0.01 * np.abs(x).max() / np.abs(pull).max()
-    return kkt.stationarity(terms, Points.one(x, 0.0, lam * step), pull[None] * step)[0] / step
+    step = 0.01 * np.abs(x).max() / np.abs(correlation).max()
+    return kkt.stationarity(regulariser, Points.one(x, 0.0, lam * step), correlation[None] * step)[0] / step
 
 
 def _holds(subject: Subject, strength: float) -> bool:

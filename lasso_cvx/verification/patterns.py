@@ -105,9 +105,11 @@ def unshrunk(subject: Subject) -> Finding | None:
     if not (subject.smooth and support.any()):
         return None
     # Well below lam / 2n, so that a sum mistaken for a mean is not taken for no penalty at all.
-    faint = 0.01 * subject.certificate.lam / scaled.unit / scaled.problem.largest_sample_size
-    slopes = np.abs(scaled.terms.gradient(subject.x))[support]
-    flat = np.abs(subject.pull) < min(faint * slopes.max(), 1e-6 * np.abs(scaled.null_pull).max())
+    negligible_lam = 0.01 * subject.certificate.lam / scaled.unit / scaled.problem.largest_sample_size
+    slopes = np.abs(scaled.regulariser.gradient(subject.x))[support]
+    flat = np.abs(subject.correlation) < min(
+        negligible_lam * slopes.max(), 1e-6 * np.abs(scaled.null_correlation).max()
+    )
     if flat.all():
         return Finding("unpenalised", "the unpenalised fit: is the penalty ignored, or far too weak?")
     if flat[support].all():
@@ -121,18 +123,18 @@ def unshrunk(subject: Subject) -> Finding | None:
 def left_out(subject: Subject) -> Finding | None:
     """The conditions hold on the support, and fail only at zeros."""
     scaled, support, lam = subject.scaled, subject.support, subject.certificate.lam / subject.scaled.unit
-    if not (subject.smooth and scaled.terms.convex) or subject.certificate.verdict != "suboptimal":
+    if not (subject.smooth and scaled.regulariser.convex) or subject.certificate.verdict != "suboptimal":
         return None
     if np.count_nonzero(support) < 2 + subject.budget:
         return None
     if subject.budget:
         lam = max(subject.certificate.implied_lam or 0, 0) / scaled.unit
-    misfit = residuals(scaled.terms, subject.x, subject.pull, lam)
+    misfit = residuals(scaled.regulariser, subject.x, subject.correlation, lam)
     inside = max(misfit[support].max(), 1e-12)
     if not misfit.max() > 1e4 * inside:
         return None
     absent = np.flatnonzero(misfit > 100 * inside)
-    if len(absent) > 1 and (subject.x[support] > 0).all() and (subject.pull[absent] < 0).all():
+    if len(absent) > 1 and (subject.x[support] > 0).all() and (subject.correlation[absent] < 0).all():
         return Finding("non-negative", "optimal under b >= 0: does the threshold lose negative values?")
     return Finding(
         "columns left out",
@@ -142,18 +144,18 @@ def left_out(subject: Subject) -> Finding | None:
 
 
 def other_penalty(subject: Subject) -> Finding | None:
-    """The pull on the support follows another power of |b|, or an added ridge."""
+    """The correlation on the support follows another power of |b|, or an added ridge."""
     penalty, support = subject.scaled.problem.penalty, subject.support
     if not (subject.smooth and isinstance(penalty, L1 | Bridge)):
         return None
     q, b = getattr(penalty, "q", 1.0), subject.candidate.coef
-    weights = np.abs(subject.scaled.user_terms.gradient(b))
+    weights = np.abs(subject.scaled.user_regulariser.gradient(b))
     used = support & (weights > 0)
     size = np.abs(b[used])
     if len(size) < 4 or size.max() < 1.5 * size.min():
         return None
-    pull = subject.certificate.gradient[used] * np.sign(b[used]) * q * size ** (q - 1) / weights[used]
-    if not (pull > 0).all():
+    correlation = subject.certificate.gradient[used] * np.sign(b[used]) * q * size ** (q - 1) / weights[used]
+    if not (correlation > 0).all():
         return None
 
     share = 1e-3 if len(size) > 5 else 1e-5
@@ -163,13 +165,13 @@ def other_penalty(subject: Subject) -> Finding | None:
         fitted = np.polynomial.Polynomial.fit(across, along, 1)
         return float(fitted.deriv()(0)), bool(np.abs(fitted(across) - along).max() <= share * np.ptp(along))
 
-    change, straight = line(np.log(size), np.log(pull / size ** (q - 1)))
+    change, straight = line(np.log(size), np.log(correlation / size ** (q - 1)))
     if straight and abs(change) > 1e-3 and q + change > 0:
         name = " (ridge)" if abs(q + change - 2) < 1e-3 else ""
         return Finding(
             "other exponent", f"stationary for the penalty sum|b|^{q + change:.3g}{name}, not q = {q:g}"
         )
-    slope, straight = line(size, pull)
+    slope, straight = line(size, correlation)
     if q == 1 and straight and slope > 0:
         return Finding("ridge added", f"stationary with {slope:.3g} × sum(b²)/2 added: is it an elastic net?")
     return None

@@ -13,7 +13,7 @@ from scipy.optimize import brentq
 from lasso_cvx.errors import LassoCvxError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.penalties import Adaptive
-from lasso_cvx.model.regulariser import Terms
+from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.solving.strengths import prepare
 from lasso_cvx.verification.subject import Finding, Subject, has_plain_conditions
@@ -61,11 +61,11 @@ _OPTIONS: dict[str, tuple[Any, Finding]] = {
 
 
 class Reading(NamedTuple):
-    """The answer and its pull, in a problem read one way. With no findings, it is the problem as posed."""
+    """The answer and its correlation, in a problem read one way. With no findings, it is read as posed."""
 
     scaled: Scaled
     x: Vector
-    pull: Vector
+    correlation: Vector
     findings: tuple[Finding, ...] = ()
     intercept_lam: float | None = None  # the lam at which a penalised intercept is stationary
 
@@ -82,7 +82,7 @@ def readings(subject: Subject) -> Iterator[Reading]:
         if scaled.quadratic and not subject.budget:
             for square in _mean_squares(scaled):
                 shift = (square - 1) * coef * scaled.factor / scaled.unit
-                yield own._replace(pull=own.pull + shift, findings=(_ASSUMED,))
+                yield own._replace(correlation=own.correlation + shift, findings=(_ASSUMED,))
     changes: list[tuple[dict[str, Any], Vector, Finding]] = [
         ({name: default}, coef, finding)
         for name, (default, finding) in _OPTIONS.items()
@@ -98,20 +98,20 @@ def readings(subject: Subject) -> Iterator[Reading]:
                 yield _read(other, answer)._replace(findings=(finding,))
 
 
-def penalties(reading: Reading) -> Iterator[tuple[Terms, tuple[Finding, ...]]]:
+def penalties(reading: Reading) -> Iterator[tuple[Regulariser, tuple[Finding, ...]]]:
     """The reading's own terms, then those whose thresholds follow the columns' sizes."""
-    scaled, terms = reading.scaled, reading.scaled.terms
-    yield terms, ()
+    scaled, regulariser = reading.scaled, reading.scaled.regulariser
+    yield regulariser, ()
     if scaled.problem.standardize or isinstance(scaled.problem.penalty, Adaptive):
         return
     shapes = [(_positive(scaled.columns.sd), STANDARDISED)]
     if not scaled.intercept:
         shapes.append((scaled.columns.scale, STANDARDISED))
-    if terms.curve is None and terms.ridge is None:
+    if regulariser.curve is None and regulariser.ridge is None:
         shapes += [(square, _NO_NORM) for square in _mean_squares(scaled)]
     for shape, finding in shapes:
         if np.ptp(shape) > 1e-6 * shape.max():  # or it is one more way to scale lam
-            yield replace(terms.scaled(shape), box=terms.box), (finding,)
+            yield replace(regulariser.scaled(shape), box=regulariser.box), (finding,)
 
 
 def intercept_pull(subject: Subject, intercept: float) -> float:
@@ -129,10 +129,10 @@ def _read(scaled: Scaled, coef: Vector, intercept: float | None = None) -> Readi
     if intercept is None:
         x0 = scaled.loss.best_shift(fit, scaled.y, scaled.w) if scaled.intercept else 0.0
     slopes = -scaled.w * scaled.loss.derivative(fit + x0, scaled.y)
-    pull = scaled.design.transposed(slopes)
+    correlation = scaled.design.transposed(slopes)
     if intercept is not None:
-        pull += slopes.sum() * scaled.columns.centre / scaled.columns.scale
-    return Reading(scaled, x, pull)
+        correlation += slopes.sum() * scaled.columns.centre / scaled.columns.scale
+    return Reading(scaled, x, correlation)
 
 
 def _with_penalised_intercept(subject: Subject) -> Iterator[Reading]:

@@ -1,8 +1,8 @@
 """The coefficients that a duality gap proves to be zero at every optimum.
 
 If the loss's curvature is at most L, the slopes u of any feasible point lie within sqrt(2 L gap) of the
-optimum's, in the weighted norm. Conditioned columns have unit norm, so every pull does too. A coefficient
-whose pull stays below its threshold throughout that range is zero.
+optimum's, in the weighted norm. Conditioned columns have unit norm, so every correlation does too. A
+coefficient whose correlation stays below its threshold throughout that range is zero.
 """
 
 from __future__ import annotations
@@ -13,8 +13,8 @@ import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.losses import Huber, Logistic, Squared
-from lasso_cvx.model.prox_terms import Norms
-from lasso_cvx.optimality.dual import pressure
+from lasso_cvx.model.prox_terms import GroupNorms
+from lasso_cvx.optimality.dual import kkt_violation
 from lasso_cvx.verification.subject import Subject
 
 _CURVATURE = {Squared: 1.0, Huber: 1.0, Logistic: 0.25}
@@ -22,22 +22,22 @@ _CURVATURE = {Squared: 1.0, Huber: 1.0, Logistic: 0.25}
 
 def proved_zeros(subject: Subject) -> Indices:
     """Their positions. Where the argument does not apply, only those that the constraints hold at zero."""
-    terms, curvature = subject.scaled.terms, _CURVATURE.get(type(subject.scaled.loss))
-    lower, upper = terms.bounds
+    regulariser, curvature = subject.scaled.regulariser, _CURVATURE.get(type(subject.scaled.loss))
+    lower, upper = regulariser.bounds
     zero = (lower == 0) & (upper == 0)
     if subject.budget and subject.strength == 0:
-        return np.flatnonzero(zero | terms.penalised)
-    if curvature is None or not (subject.smooth and terms.convex):
+        return np.flatnonzero(zero | regulariser.penalised)
+    if curvature is None or not (subject.smooth and regulariser.convex):
         return np.flatnonzero(zero)
     radius = np.sqrt(2 * curvature * _excess(subject, curvature)) + 1e-12
     if not np.isfinite(radius):
         return np.flatnonzero(zero)
-    size = pressure(replace(terms, curve=None), subject.pull[None], np.zeros(1))[0]
+    size = kkt_violation(replace(regulariser, curve=None), subject.correlation[None], np.zeros(1))[0]
     lam = _least_multiplier(subject, size - radius)
-    zero |= (size + radius < lam * terms.kink) & (lower <= 0) & (upper >= 0)
-    if isinstance(terms.curve, Norms) and terms.admits_zero and lam > 0:
+    zero |= (size + radius < lam * regulariser.l1) & (lower <= 0) & (upper >= 0)
+    if isinstance(regulariser.curve, GroupNorms) and regulariser.admits_zero and lam > 0:
         greatest = np.maximum(size + radius, 0)[None]
-        zero |= pressure(replace(terms, box=None), greatest, np.array([lam]))[0] < 0
+        zero |= kkt_violation(replace(regulariser, box=None), greatest, np.array([lam]))[0] < 0
     return np.flatnonzero(zero)
 
 
@@ -47,22 +47,22 @@ def _excess(subject: Subject, curvature: float) -> float:
     gap = (certificate.gap + 1e-14 * certificate.objective) / scaled.unit
     if certificate.infeasibility == 0:
         return gap
-    if certificate.verdict == "infeasible" or not scaled.terms.admits_zero:
+    if certificate.verdict == "infeasible" or not scaled.regulariser.admits_zero:
         return np.inf
     lam = 2 * certificate.lam / scaled.unit  # a budget's multiplier is our own estimate, so leave room
-    outside = np.abs(x - np.clip(x, *scaled.terms.bounds))
-    steepest = np.sqrt(2 * curvature * scaled.null_objective) + lam * np.abs(scaled.terms.gradient(x))
+    outside = np.abs(x - np.clip(x, *scaled.regulariser.bounds))
+    steepest = np.sqrt(2 * curvature * scaled.null_objective) + lam * np.abs(scaled.regulariser.gradient(x))
     overspent = max(subject.penalty - subject.strength, 0) if subject.budget else 0
     return float(gap + outside @ steepest + lam * overspent)
 
 
-def _least_multiplier(subject: Subject, least_pull: Vector) -> float:
-    """The scaled lam, or a lower bound on a budget's: no pull at the optimum exceeds its threshold."""
-    terms = subject.scaled.terms
+def _least_multiplier(subject: Subject, least_correlation: Vector) -> float:
+    """The scaled lam, or a lower bound on a budget's: no correlation at the optimum exceeds its threshold."""
+    regulariser = subject.scaled.regulariser
     if not subject.budget:
         return subject.strength / subject.scaled.unit
-    if terms.ridge is not None or terms.curve is not None:
+    if regulariser.ridge is not None or regulariser.curve is not None:
         return 0.0
-    lower, upper = terms.bounds
-    unbounded = (np.isinf(lower) | (lower == 0)) & (np.isinf(upper) | (upper == 0)) & (terms.kink > 0)
-    return float((least_pull[unbounded] / terms.kink[unbounded]).max(initial=0))
+    lower, upper = regulariser.bounds
+    unbounded = (np.isinf(lower) | (lower == 0)) & (np.isinf(upper) | (upper == 0)) & (regulariser.l1 > 0)
+    return float((least_correlation[unbounded] / regulariser.l1[unbounded]).max(initial=0))

@@ -16,7 +16,7 @@ from lasso_cvx.solving.judge import Judgement, judge
 from lasso_cvx.solving.solution import Solution
 from lasso_cvx.verification.candidate import Candidate
 
-DUST = 1e-6  # a scaled coefficient below this share of the largest stands for a zero
+ZERO_THRESHOLD = 1e-6  # a scaled coefficient below this share of the largest stands for a zero
 
 
 class Finding(NamedTuple):
@@ -70,14 +70,14 @@ class Subject:
         return self.candidate.coef / self.scaled.factor
 
     @cached_property
-    def pull(self) -> Vector:
+    def correlation(self) -> Vector:
         """Minus the loss's gradient in x."""
         return self.certificate.gradient * self.scaled.factor / self.scaled.unit
 
     @cached_property
     def support(self) -> Mask:
         """The coefficients that are more than dust."""
-        return np.abs(self.x) > max(DUST * np.abs(self.x).max(), 1e-9)
+        return np.abs(self.x) > max(ZERO_THRESHOLD * np.abs(self.x).max(), 1e-9)
 
     @property
     def smooth(self) -> bool:
@@ -86,4 +86,4 @@ class Subject:
 
 
 def has_plain_conditions(scaled: Scaled) -> bool:
-    return scaled.numeric and scaled.terms.rows is None and not isinstance(scaled.loss, Quantile)
+    return scaled.numeric and scaled.regulariser.linear is None and not isinstance(scaled.loss, Quantile)

@@ -6,14 +6,14 @@ import pytest
 from cvxpy.reductions.solvers.solving_chain import SolvingChain
 
 import lasso_cvx as lc
-from lasso_cvx.solving.engines.cvxpy_subproblem import Proposer
+from lasso_cvx.solving.engines.cvxpy_subproblem import CvxpySubproblem
 from tests.cases import Case, assert_same, base_fit, data, pairs
 
 
 @pairs(solvers=["OSQP", "ECOS", "CLARABEL"])
 @pytest.mark.parametrize("p", [20, 150])
 def test_each_proposal_is_near_the_optimum_on_its_columns(form, solver, p, monkeypatch):
-    errors, original = [], Proposer.answer
+    errors, original = [], CvxpySubproblem.answer
 
     def spy(self, working, strength):
         point = original(self, working, strength)
@@ -24,19 +24,19 @@ def test_each_proposal_is_near_the_optimum_on_its_columns(form, solver, p, monke
 
     options = {"pilot": np.resize([2.0, -1.0], p)} if form.startswith("garotte") else {}
     problem = Case(form, *data(form, n=200, p=p), **options).problem
-    monkeypatch.setattr(Proposer, "answer", spy)
+    monkeypatch.setattr(CvxpySubproblem, "answer", spy)
     assert lc.solve(problem, solver).solver == solver
     assert errors and max(errors) < 0.02
 
 
 def test_a_discarded_proposal_earns_no_credit(monkeypatch):
-    original = Proposer.answer
+    original = CvxpySubproblem.answer
 
     def negated(self, working, strength):
         point = original(self, working, strength)
         return point._replace(x=-point.x)
 
-    monkeypatch.setattr(Proposer, "answer", negated)
+    monkeypatch.setattr(CvxpySubproblem, "answer", negated)
     fit = lc.solve(Case("lasso").problem)
     assert fit.solver == "ACTIVE_SET"
     assert_same(fit.coef, base_fit("lasso").coef)

@@ -58,16 +58,16 @@ def test_only_the_default_falls_back(monkeypatch):
 
 
 def test_a_path_turns_to_cvxpy_where_the_active_set_fails(monkeypatch, calls):
-    from lasso_cvx.solving.drivers.working_set_loop import Trace
+    from lasso_cvx.solving.drivers.working_set_loop import WorkingSetLoop
 
-    original = Trace.run
+    original = WorkingSetLoop.run
 
     def unless_native(self, *args):
         if self.proposer is None:
             raise lc.SolveError("broken for this test")
         return original(self, *args)
 
-    monkeypatch.setattr(Trace, "run", unless_native)
+    monkeypatch.setattr(WorkingSetLoop, "run", unless_native)
     case = Case("lasso")
     assert {case.confirm(fit).solver for fit in lc.solve_path(case.problem, lams=[1, 0.1])} == {"OSQP"}
     assert calls

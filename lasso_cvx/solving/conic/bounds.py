@@ -36,7 +36,7 @@ _TIGHT: dict[str, dict[str, Any]] = {
 }
 
 
-# Charged at the answer's own size, a residual that pulls outwards would cancel, and prove any point optimal.
+# Charged at the answer's own size, a residual that points outwards would cancel, and prove any point optimal.
 MARGIN = 2
 
 

@@ -13,7 +13,7 @@ from lasso_cvx.solving import backends
 from lasso_cvx.solving.conic import bounds
 from lasso_cvx.solving.conic.rescaling import Rescaling
 from lasso_cvx.solving.conic.symbolic import Fit, Symbolic
-from lasso_cvx.solving.conic.trees import vanishing
+from lasso_cvx.solving.conic.trees import zero_constraints
 from lasso_cvx.solving.formulation import require_size
 
 REUSE = 30  # how far the best units may drift before the problem is compiled again
@@ -52,12 +52,12 @@ class Program:
         self.symbolic, self.columns, self.budget, self._strength = symbolic, columns, budget, strength
         self._part = slice(None) if columns is None else columns
         shift, scale, _, spread = symbolic.units
-        self._stretch = (
-            symbolic.stretch(strength, budget)
+        self._variable_scale = (
+            symbolic.variable_scale(strength, budget)
             if around is None
-            else symbolic.joint_stretch(strength, budget, around)
+            else symbolic.joint_variable_scale(strength, budget, around)
         )[self._part]
-        step, self._gain = scale * self._stretch, 1 / spread
+        step, self._gain = scale * self._variable_scale, 1 / spread
         self._origin = np.zeros(len(step))
         if around is not None and local is not None:
             self._origin, self._gain = around.x[self._part], 1 / local.size
@@ -66,7 +66,7 @@ class Program:
         elif around is not None:
             step = np.maximum(step, np.abs(around.x[self._part]))
             self._gain = 1 / symbolic.size(around.loss + (0 if budget else strength * around.penalty))
-            shift, scale = around.x0, zoom * symbolic.leeway(around.eta, 1 / self._gain)
+            shift, scale = around.x0, zoom * symbolic.prediction_scale(around.eta, 1 / self._gain)
         elif zoom > 1:
             scale *= zoom
             rise = symbolic.loss_at(np.full(symbolic.eta.size, shift + scale)) - symbolic.units.null
@@ -74,7 +74,7 @@ class Program:
             self._gain = 1 / (rise if spread < rise < np.inf else zoom * spread)
         self._step, self._shift, self._scale = step, shift, scale
         self._reach = (
-            np.ones(len(step)) if local else np.maximum(symbolic.units.scale * self._stretch / step, 1)
+            np.ones(len(step)) if local else np.maximum(symbolic.units.scale * self._variable_scale / step, 1)
         )
         self.level = cp.Parameter(nonneg=True, value=1.0) if reuse and strength else 1.0
         with backends.COMPILING:
@@ -84,8 +84,10 @@ class Program:
         """Whether another strength can be had by changing the Parameter."""
         if columns is not self.columns or not (strength and isinstance(self.level, cp.Parameter)):
             return columns is self.columns and strength == self._strength
-        stretch = self.symbolic.stretch(strength, self.budget)[self._part]
-        drift = np.append(stretch / self._stretch, strength / self._strength if self.budget else 1)
+        variable_scale = self.symbolic.variable_scale(strength, self.budget)[self._part]
+        drift = np.append(
+            variable_scale / self._variable_scale, strength / self._strength if self.budget else 1
+        )
         return bool(np.abs(np.log(drift)).max() < np.log(REUSE))
 
     def _build(self, centre: Vector | float) -> None:
@@ -95,7 +97,7 @@ class Program:
         if scaled.quadratic and 2 * p <= n and p <= 2000 and scaled.design.matrix.size >= 2 * p * p:
             rows = scaled.compressed()
         design = rows.design if self.columns is None else rows.design.take(self.columns)
-        terms = scaled.terms if self.columns is None else scaled.terms.take(self.columns)
+        regulariser = scaled.regulariser if self.columns is None else scaled.regulariser.take(self.columns)
         require_size(design.matrix.size)
         self._rows, self._design = rows, design
 
@@ -125,10 +127,12 @@ class Program:
         coefficients = cp.multiply(step, u) + self._origin if self._origin.any() else cp.multiply(step, u)
         rescaling = Rescaling({x.id: coefficients, eta.id: centre + scale * v}, probes)
         objective = self._gain * rescaling.expression(loss)
-        penalty, limits, self._limit = terms.expression(x), terms.constraints(x), None
+        penalty, limits, self._limit = regulariser.expression(x), regulariser.constraints(x), None
         if not self._strength:
             # A term that is switched off still confines the fit to its domain.
-            limits += vanishing(penalty) if self.budget else [c for c in penalty.domain if c.variables()]
+            limits += (
+                zero_constraints(penalty) if self.budget else [c for c in penalty.domain if c.variables()]
+            )
         elif self.budget:
             self._limit = rescaling.expression(penalty) / self._strength <= self.level
         else:

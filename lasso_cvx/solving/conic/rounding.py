@@ -14,27 +14,29 @@ from lasso_cvx.solving.conic.symbolic import Fit, Symbolic
 _DISTANCES = (1e-9, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3)
 
 
-def tidy(symbolic: Symbolic, fit: Fit, lam: float, strength: float, budget: bool, scale: Scale) -> Fit:
+def round_answer(
+    symbolic: Symbolic, fit: Fit, lam: float, strength: float, budget: bool, scale: Scale
+) -> Fit:
     """Round coefficients to zero, a bound or their neighbour, from ever farther, while that does no harm.
 
     Clearing dust lowers loss + lam * penalty, and clearing a coefficient that is truly small raises it.
     Within the solver's own precision, the rounding is allowed to cost about as much as that precision.
     """
-    terms = symbolic.scaled.terms
-    lower, upper = terms.bounds
+    regulariser = symbolic.scaled.regulariser
+    lower, upper = regulariser.bounds
 
     def merit(other: Fit) -> float:
         return other.loss + (lam * other.penalty if lam > 0 else 0)
 
-    excess = partial(symbolic.shortfall, limit=strength if budget else None)
-    step = symbolic.units.scale * np.minimum(symbolic.stretch(strength, budget), scale.length)
+    excess = partial(symbolic.infeasibility, limit=strength if budget else None)
+    step = symbolic.units.scale * np.minimum(symbolic.variable_scale(strength, budget), scale.length)
 
     def rounded(x: Vector, near: Vector) -> Vector:
         x = np.where(np.abs(x) <= near, 0, x)
         return np.where(x <= lower + near, lower, np.where(x >= upper - near, upper, x))
 
     moves: list[Callable[[Vector, Vector], Vector]] = [rounded]
-    if terms.functions or terms.couples:
+    if regulariser.functions or regulariser.couples:
         moves.append(partial(_tied, symbolic.scaled.factor))
     for distance in _DISTANCES:
         # A move that changes nothing from the farthest distance changes nothing from a nearer one.

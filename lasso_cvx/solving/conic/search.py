@@ -10,14 +10,14 @@ import numpy as np
 
 from lasso_cvx.errors import InputError, SolveError
 from lasso_cvx.model.arrays import Indices, Vector
-from lasso_cvx.model.prox_terms import Norms
+from lasso_cvx.model.prox_terms import GroupNorms
 from lasso_cvx.optimality.certificate import Basis
-from lasso_cvx.optimality.dual import pressure
+from lasso_cvx.optimality.dual import kkt_violation
 from lasso_cvx.optimality.evidence import Evidence
 from lasso_cvx.optimality.scale import Scale
 from lasso_cvx.solving.conic import bounds
 from lasso_cvx.solving.conic.program import Program, Proposal
-from lasso_cvx.solving.conic.rounding import coefficients, tidy
+from lasso_cvx.solving.conic.rounding import coefficients, round_answer
 from lasso_cvx.solving.conic.symbolic import Fit, Symbolic
 
 GOOD_ENOUGH = 1e-8  # no further solver is tried for an answer this good
@@ -60,7 +60,7 @@ class Search:
             self._require_minimum(best.fit, strength)
             if not self.refine or self.error(best, strength) <= min(tol, GOOD_ENOUGH):
                 break
-        if best is None or (self.refine and self.shortfall(best.fit, strength) > tol):
+        if best is None or (self.refine and self.infeasibility(best.fit, strength) > tol):
             raise self._refusal(strength, solvers, failures)
         if solver and self.refine and self.error(best, strength) > tol:
             bound = max(self.best(strength, None, tol).proposal.bound, best.proposal.bound)
@@ -93,7 +93,7 @@ class Search:
                 continue
             tried.append(found)
             # A bound that a feasible point beats was charged too little for its residual.
-            feasible = [other.fit for other in tried if self.shortfall(other.fit, strength) <= 1e-10]
+            feasible = [other.fit for other in tried if self.infeasibility(other.fit, strength) <= 1e-10]
             least = min((self.objective(fit, strength) for fit in feasible), default=np.inf)
             ceiling = least + GOOD_ENOUGH * min(
                 self.symbolic.size(least), self.scale(found.fit, strength).size
@@ -102,7 +102,8 @@ class Search:
             bound = max(bound, self._floor)
             rivals = [other._replace(proposal=other.proposal._replace(bound=bound)) for other in tried]
             best = min(
-                rivals, key=lambda rival: (self.error(rival, strength), self.shortfall(rival.fit, strength))
+                rivals,
+                key=lambda rival: (self.error(rival, strength), self.infeasibility(rival.fit, strength)),
             )
             known = best.fit if np.isfinite(self.objective(best.fit, strength)) else None
             passes = self.error(best, strength) <= tol
@@ -135,29 +136,35 @@ class Search:
         fit = symbolic.fit(proposal.x, proposal.x0, strength, self.budget)
         if self.refine:
             lam = 0.0 if np.isnan(proposal.lam) else proposal.lam
-            fit = tidy(symbolic, fit, lam, strength, self.budget, self.scale(fit, strength))
+            fit = round_answer(symbolic, fit, lam, strength, self.budget, self.scale(fit, strength))
         return Found(fit, proposal, solver)
 
     def _first_columns(self) -> Indices | None:
         """A working set, if only the loss is the user's and the penalty holds columns at zero one by one."""
-        terms = self.symbolic.scaled.terms
-        if not terms.numeric or terms.rows is not None or len(terms.kink) <= 2 * FIRST_COLUMNS:
+        regulariser = self.symbolic.scaled.regulariser
+        if (
+            not regulariser.numeric
+            or regulariser.linear is not None
+            or len(regulariser.l1) <= 2 * FIRST_COLUMNS
+        ):
             return None
-        weights = terms.kink + (terms.curve.a if isinstance(terms.curve, Norms) else 0)
-        held = terms.snaps & (weights > 0)
-        order = np.argsort(np.where(held, -np.abs(self.symbolic.pull) / np.where(held, weights, 1), 0))
+        weights = regulariser.l1 + (regulariser.curve.a if isinstance(regulariser.curve, GroupNorms) else 0)
+        held = regulariser.has_exact_zeros & (weights > 0)
+        order = np.argsort(np.where(held, -np.abs(self.symbolic.correlation) / np.where(held, weights, 1), 0))
         return self._closed(np.union1d(np.flatnonzero(~held), order[:FIRST_COLUMNS]))
 
     def _closed(self, columns: Indices) -> Indices | None:
         """The columns with the rest of their groups; None for all, once that is most of them."""
-        terms = self.symbolic.scaled.terms
-        columns = terms.closed(columns)
-        return columns if 2 * len(columns) <= len(terms.kink) else None
+        regulariser = self.symbolic.scaled.regulariser
+        columns = regulariser.closed(columns)
+        return columns if 2 * len(columns) <= len(regulariser.l1) else None
 
     def _grow(self, columns: Indices, proposal: Proposal) -> float | None:
         """Add columns that the dual point does not hold at zero. If none, return what the bound must pay."""
         units = self.symbolic.units
-        excess = pressure(self.symbolic.scaled.terms, proposal.gradient[None], np.array([proposal.lam]))[0]
+        excess = kkt_violation(
+            self.symbolic.scaled.regulariser, proposal.gradient[None], np.array([proposal.lam])
+        )[0]
         excess[columns] = 0
         charge = float(np.maximum(excess, 0).sum()) * units.scale
         if charge <= 1e-12 * units.spread:
@@ -180,21 +187,21 @@ class Search:
         usual = min(symbolic.size(objective), symbolic.size(objective - constant))
         return symbolic.scale_at(optimum or fit, lam, usual)
 
-    def shortfall(self, fit: Fit, strength: float) -> float:
-        return self.symbolic.shortfall(fit, strength if self.budget else None)
+    def infeasibility(self, fit: Fit, strength: float) -> float:
+        return self.symbolic.infeasibility(fit, strength if self.budget else None)
 
     def error(self, found: Found, strength: float) -> float:
         """The least tolerance at which an answer passes."""
         objective = self.objective(found.fit, strength)
         gap = abs(objective - found.proposal.bound) / self.scale(found.fit, strength).size
-        return max(gap, self.shortfall(found.fit, strength)) if np.isfinite(gap) else np.inf
+        return max(gap, self.infeasibility(found.fit, strength)) if np.isfinite(gap) else np.inf
 
     def evidence(
         self, fit: Fit, proposal: Proposal, strength: float, own: bool = True, optimum: Fit | None = None
     ) -> Evidence:
         """What the proposal proves about a fit, which is the solver's `own` or anyone's."""
         symbolic, scaled = self.symbolic, self.symbolic.scaled
-        objective, infeasibility = self.objective(fit, strength), self.shortfall(fit, strength)
+        objective, infeasibility = self.objective(fit, strength), self.infeasibility(fit, strength)
         (size, length), lam, unit = self.scale(fit, strength, optimum), proposal.lam, scaled.unit
         infeasibility = max(infeasibility, fit.violation / length)
         slack = max(strength - fit.penalty, 0) if self.budget else 0.0
@@ -236,7 +243,10 @@ class Search:
             return symbolic.fit(multiple * fit.x, multiple * fit.x0, strength, self.budget)
 
         here, far = self.objective(fit, strength), along(1e3)
-        if self.shortfall(far, strength) > 1e-9 or not self.objective(far, strength) <= here + 1e-8 * spread:
+        if (
+            self.infeasibility(far, strength) > 1e-9
+            or not self.objective(far, strength) <= here + 1e-8 * spread
+        ):
             return
         # A loss that reaches its floor, as the hinge does, has no long tail just above it.
         heights = np.array([self.objective(along(k), strength) for k in 1.2 ** np.arange(8.0, -30, -1)])

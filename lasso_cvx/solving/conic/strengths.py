@@ -33,7 +33,7 @@ def full_penalty(scaled: Scaled) -> float:
     return free.penalty
 
 
-def vanishing_lam(scaled: Scaled) -> float:
+def scaled_lam_max(scaled: Scaled) -> float:
     """A scaled lam just above the least at which the penalty is zero; inf where there is none."""
     return limiting_lam(Symbolic(scaled))
 

@@ -11,7 +11,7 @@ import numpy as np
 import scipy
 
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.regulariser import Terms
+from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.scale import Residuals, Scale, strict_scale
 from lasso_cvx.solving import backends
@@ -46,12 +46,14 @@ class Symbolic:
     """The loss in terms of `eta`; the penalty and the users' constraints in terms of `x`."""
 
     def __init__(self, scaled: Scaled) -> None:
-        self.scaled, terms, (n, p) = scaled, scaled.terms, scaled.design.shape
+        self.scaled, regulariser, (n, p) = scaled, scaled.regulariser, scaled.design.shape
         self.loss_at = MeanLoss(scaled.loss, scaled.y, scaled.w)
         with backends.COMPILING:
             self.x, self.eta, self.loss = cp.Variable(p), self.loss_at.eta, self.loss_at.expression
-            self.functions = Terms(0 * terms.kink, functions=terms.functions).expression(self.x)
-            made = Terms(0 * terms.kink, restrictions=terms.restrictions).constraints(self.x)
+            self.functions = Regulariser(0 * regulariser.l1, functions=regulariser.functions).expression(
+                self.x
+            )
+            made = Regulariser(0 * regulariser.l1, restrictions=regulariser.restrictions).constraints(self.x)
             sides = [self.functions, self.loss, *(arg for constraint in made for arg in constraint.args)]
             domains = [limit for side in sides for limit in side.domain if limit.variables()]
             self._limits = made + domains
@@ -62,14 +64,14 @@ class Symbolic:
         ]
 
     def penalty_at(self, x: Vector) -> float:
-        return float(self.scaled.terms.value(x)) + number_at(self.functions, {self.x.id: x})
+        return float(self.scaled.regulariser.value(x)) + number_at(self.functions, {self.x.id: x})
 
     @cached_property
     def base_penalty(self) -> float:
         """The penalty of zero coefficients, if they are in its domain."""
         return float(np.nan_to_num(self.penalty_at(np.zeros(self.x.size)), posinf=0))
 
-    def steepness(self, x: Vector) -> Vector:
+    def inverse_scale(self, x: Vector) -> Vector:
         """For each column, at least the size of the penalty's slope: its steeper chord within the domain."""
         here, moved, chords = self.penalty_at(x), x.copy(), np.empty((len(x), 2))
         for j, side in np.ndindex(chords.shape):
@@ -80,24 +82,24 @@ class Symbolic:
     def fit(self, x: Vector, x0: float, strength: float, budget: bool) -> Fit:
         eta = self.scaled.design.times(x) + x0
         fit = Fit(x, x0, eta, self.loss_at(eta), self.penalty_at(x), 0.0)
-        terms = self.scaled.terms
-        if not self._limits and terms.box is None and terms.rows is None:
+        regulariser = self.scaled.regulariser
+        if not self._limits and regulariser.box is None and regulariser.linear is None:
             return fit
         # A miss is relative to what the coefficients can be: one that is small beside a column's units
         # may still be large beside all that the penalty allows.
-        reach = self.stretch(strength, budget, fit) * self.units.scale
+        reach = self.variable_scale(strength, budget, fit) * self.units.scale
         sizes = np.minimum(np.maximum(np.abs(x), reach), self.units.scale)
         point = {self.x.id: x, self.eta.id: eta}
         probes = [{self.x.id: sizes * noise, self.eta.id: other} for noise, other in self._noise]
         misses = [violation(limit, point, probes) for limit in self._limits]
-        lower, upper = terms.bounds
+        lower, upper = regulariser.bounds
         misses.append((np.maximum(lower - x, x - upper) / sizes).max(initial=0))
-        if (rows := terms.rows) is not None:
+        if (rows := regulariser.linear) is not None:
             lengths = np.maximum(rows.magnitude @ sizes, 1e-300)
             misses.append((rows.outside(x) / lengths).max(initial=0, where=rows.hard))
         return fit._replace(violation=float(max(misses)))
 
-    def shortfall(self, fit: Fit, limit: float | None) -> float:
+    def infeasibility(self, fit: Fit, limit: float | None) -> float:
         """The worst violation of a constraint, or of the budget if there is one."""
         over = 0 if limit is None else (fit.penalty - limit) / (limit or self.typical_penalty)
         return max(fit.violation, over)
@@ -116,7 +118,7 @@ class Symbolic:
             moves += [found.x] * bool(abs(found.x) < 1e15)  # and one that falls for ever has no minimum
         return float(guess + min(moves, key=loss) * scale)
 
-    def leeway(self, eta: Vector, rise: float) -> float:
+    def prediction_scale(self, eta: Vector, rise: float) -> float:
         """About how far these predictions can move at random before the loss has risen by `rise`."""
         noise, here = (self._noise[0][1] - self.units.shift) / self.units.scale, self.loss_at(eta)
         moves = self.units.scale * 2.0 ** -np.arange(11)
@@ -148,7 +150,7 @@ class Symbolic:
             Residuals(residuals.loss, residuals.size / unit, residuals.slope * unit),
             lambda x: lam and lam * abs(self.penalty_at(x * unit) - self.base_penalty),
             lambda move: abs(self.loss_at(fit.eta + move * unit) - fit.loss),
-            scaled.blur,
+            scaled.data_precision,
         )
 
     @cached_property
@@ -156,8 +158,8 @@ class Symbolic:
         return growth(self.functions, self.x, np.full(self.x.size, self.units.scale))
 
     @cached_property
-    def _in_units(self) -> Terms:
-        return self.scaled.terms.scaled(np.full(self.x.size, self.units.scale))
+    def _in_units(self) -> Regulariser:
+        return self.scaled.regulariser.scaled(np.full(self.x.size, self.units.scale))
 
     def _weight(self, strength: float, budget: bool, around: Fit | None) -> float:
         """One over the most penalty that is worth paying: the budget, or all that there is to gain."""
@@ -168,42 +170,45 @@ class Symbolic:
             room = min(room, max(self.size(objective), strength * abs(around.penalty)))
         return strength / room
 
-    def stretch(self, strength: float, budget: bool, around: Fit | None = None) -> Vector:
+    def variable_scale(self, strength: float, budget: bool, around: Fit | None = None) -> Vector:
         """For each column, the share of `units.scale` that the penalty lets it reach.
 
         `around` is a good fit. The lower its objective, the less a better one can spend.
         """
-        terms, weight = self.scaled.terms, self._weight(strength, budget, around)
-        steep = self._in_units.steepness(weight)
+        regulariser, weight = self.scaled.regulariser, self._weight(strength, budget, around)
+        steep = self._in_units.inverse_scale(weight)
         for costs, degree in self._growth if weight and self.functions.is_nonneg() else ():
             steep = np.maximum(steep, (weight * costs) ** (1 / degree))
-        return 1 / np.maximum(steep, 1) if terms.admits_zero else np.ones_like(steep)
+        return 1 / np.maximum(steep, 1) if regulariser.admits_zero else np.ones_like(steep)
 
-    def joint_stretch(self, strength: float, budget: bool, around: Fit) -> Vector:
+    def joint_variable_scale(self, strength: float, budget: bool, around: Fit) -> Vector:
         """The same, where a penalty on differences also keeps a column near those that it is tied to.
 
         Each bound |row'x| <= 1 is taken as a Gaussian of that spread, which gives each column a spread too.
         """
-        stretch, weight = self.stretch(strength, budget, around), self._weight(strength, budget, around)
-        if not (weight and self._ties and self.scaled.terms.admits_zero and self.functions.is_nonneg()):
-            return stretch
+        variable_scale, weight = (
+            self.variable_scale(strength, budget, around),
+            self._weight(strength, budget, around),
+        )
+        if not (weight and self._ties and self.scaled.regulariser.admits_zero and self.functions.is_nonneg()):
+            return variable_scale
         steep = [rows * (weight * costs[:, None]) ** (1 / degree) for rows, costs, degree in self._ties]
-        stacked = np.vstack([np.diag(1 / stretch), *steep])
+        stacked = np.vstack([np.diag(1 / variable_scale), *steep])
         root = np.linalg.qr(stacked[np.argsort(-np.abs(stacked).max(1))], "r")  # sorted, to keep light rows
         spreads = np.linalg.norm(scipy.linalg.solve_triangular(root, np.eye(len(root))), axis=1)
-        return np.minimum(stretch, spreads * np.sqrt(len(stacked)))
+        return np.minimum(variable_scale, spreads * np.sqrt(len(stacked)))
 
     @cached_property
     def _ties(self) -> list[tuple[Vector, Vector, float]]:
         if self.x.size > MAX_TIED:
             return []
-        found, rows = ties(self.functions, self.x, self.units.scale), self._in_units.rows
+        found, rows = ties(self.functions, self.x, self.units.scale), self._in_units.linear
         if rows is not None and self._in_units.couples:
             found.append((rows.matrix[~rows.hard].toarray(), rows.cost[~rows.hard], 1.0))
         return found
 
     @cached_property
-    def pull(self) -> Vector:
+    def correlation(self) -> Vector:
         """Each column's covariance with y, which ranks the columns before anything is solved."""
         y, w = self.scaled.y, self.scaled.w
         return self.scaled.design.transposed(w * (y - self.scaled.intercept * (w @ y)))
@@ -211,7 +216,7 @@ class Symbolic:
     @cached_property
     def typical_penalty(self) -> float:
         """The penalty of a fit that lowers the loss by about its spread, using the cheapest columns."""
-        size, scale = np.abs(self.pull), self.units.scale
+        size, scale = np.abs(self.correlation), self.units.scale
         merit = size / np.abs(self.scaled.factor)
         base, costs = self.penalty_at(0 * size), []
         for j in {*np.argsort(-merit)[:4], *np.argsort(-size)[:4]}:

@@ -141,16 +141,16 @@ def addends(node: cp.Expression, weight: float = 1.0) -> Iterator[tuple[float, c
     yield weight, node
 
 
-def vanishing(node: cp.Expression) -> list[cp.Constraint]:
+def zero_constraints(node: cp.Expression) -> list[cp.Constraint]:
     """Constraints that say node <= 0. Where they can, they are equalities, which have multipliers."""
     if node.is_constant():
         return [] if np.all(dense(node.value) <= 0) else [node <= 0]
     if isinstance(node, AddExpression | cp.atoms.affine.sum.Sum) and all(a.is_nonneg() for a in node.args):
-        return [constraint for arg in node.args for constraint in vanishing(arg)]
+        return [constraint for arg in node.args for constraint in zero_constraints(arg)]
     if isinstance(node, MulExpression | DivExpression):
         constant, other = node.args if node.args[0].is_constant() else node.args[::-1]
         if constant.is_constant() and other.is_nonneg() and np.all(dense(constant.value) > 0):
-            return vanishing(other)
+            return zero_constraints(other)
     norms = (cp.abs, cp.norm1, cp.norm_inf, cp.Pnorm, cp.normNuc, quad_over_lin, HUBER)
     grows = isinstance(node, norms) or (isinstance(node, cp.Power) and node.p_used >= 1)
     if grows and node.is_convex() and all(arg.is_constant() for arg in node.args[1:]):
@@ -158,7 +158,7 @@ def vanishing(node: cp.Expression) -> list[cp.Constraint]:
         if inner.is_affine():
             return [inner == 0]
         if inner.is_nonneg():
-            return vanishing(inner)
+            return zero_constraints(inner)
     return [node <= 0]
 
 

@@ -71,7 +71,7 @@ def judge(
         if overlap is not None:  # the split's two parts pay for what they share, and neither is negative
             shared = overlap / scaled.factor
             fit = fit._replace(
-                penalty=fit.penalty + scaled.terms.overlap(shared),
+                penalty=fit.penalty + scaled.regulariser.overlap(shared),
                 violation=max(fit.violation, -shared.min() / symbolic.units.scale),
             )
         evidence = replace(
@@ -89,7 +89,7 @@ def judge(
 
 
 def _beaten(search: Search, best: Found | None, evidence: Evidence, strength: float, tol: float) -> bool:
-    if best is None or search.shortfall(best.fit, strength) > GOOD_ENOUGH:
+    if best is None or search.infeasibility(best.fit, strength) > GOOD_ENOUGH:
         return False
     lead = evidence.objective[0] - search.objective(best.fit, strength) * search.symbolic.scaled.unit
     sharp = search.error(best, strength) <= 1e-2 * tol and evidence.relative_gap[0] > 0

@@ -16,7 +16,7 @@ from lasso_cvx.solving import conic as custom
 from lasso_cvx.solving.drivers.convex import exact_answer, exact_point
 from lasso_cvx.solving.drivers.nearby import nearby
 from lasso_cvx.solving.drivers.outliers import widening
-from lasso_cvx.solving.drivers.root_finding import FAINT, typical_lam
+from lasso_cvx.solving.drivers.root_finding import NEGLIGIBLE_LAM, typical_lam
 
 
 @widening
@@ -31,9 +31,9 @@ def full_penalty(scaled: Scaled) -> float:
         scaled.require_unreached(point.x[0], point.x0[0])
         eta = scaled.design.times(point.x[0]) + point.x0[0]
         if is_determined(scaled, scaled.w * scaled.loss.curvature(eta, scaled.y)):
-            return float(scaled.terms.value(point.x[0]))
+            return float(scaled.regulariser.value(point.x[0]))
         # Constraints can keep a fit small and exact while rounding errors still choose it from among ties.
-        constrained = scaled.terms.box is not None or scaled.terms.rows is not None
+        constrained = scaled.regulariser.box is not None or scaled.regulariser.linear is not None
         if (answer.evidence.data_distance or constrained) and (near := nearby(scaled, 0.0)) is not None:
             scaled = near.scaled
     return _limit_of_penalty(scaled)
@@ -57,9 +57,12 @@ def _limit_of_penalty(scaled: Scaled) -> float:
         point = exact_point(scaled, lam, near and (near.x[0], float(near.x0[0])), 1e-6 if near else np.inf)
         scaled.require_unreached(point.x[0], point.x0[0])
         loss = scaled.w @ scaled.loss.value(scaled.design.times(point.x[0]) + point.x0[0], scaled.y)
-        return point, float(loss), float(scaled.terms.value(point.x[0]))
+        return point, float(loss), float(scaled.regulariser.value(point.x[0]))
 
-    size, lam = float(scaled.size(scaled.null_objective)), 1e-2 * typical_lam(scaled.terms, scaled.null_pull)
+    size, lam = (
+        float(scaled.size(scaled.null_objective)),
+        1e-2 * typical_lam(scaled.regulariser, scaled.null_correlation),
+    )
     for _ in range(6):  # by rough fits, find where the penalty weighs enough for solvers to see it
         point, loss, penalty = fit(lam, None)
         if not 0 < lam * penalty < 1e-6 * size:
@@ -69,24 +72,24 @@ def _limit_of_penalty(scaled: Scaled) -> float:
     for _ in range(16):
         lam *= 1e-3
         point, loss, penalty = fit(lam, point)
-        if lam * penalty <= max(3 * FAINT, 1e4 * scaled.blur) * size:
+        if lam * penalty <= max(3 * NEGLIGIBLE_LAM, 1e4 * scaled.data_precision) * size:
             _, least, above = fit(0.0, point)
             if above <= (1 + 1e-5) * penalty:
                 return above
-            if loss <= least * (1 + 100 * scaled.blur) + 1e-14 * max(least, rounding):
+            if loss <= least * (1 + 100 * scaled.data_precision) + 1e-14 * max(least, rounding):
                 break
     return penalty
 
 
 def least_penalty(scaled: Scaled) -> float:
     """The smallest penalty that the constraints allow, to a solver's precision; 0 if no solver finds it."""
-    start = feasible_point(scaled.terms)
-    size, penalty = float(np.abs(start).max()), float(scaled.terms.value(start))
+    start = feasible_point(scaled.regulariser)
+    size, penalty = float(np.abs(start).max()), float(scaled.regulariser.value(start))
     if penalty == 0:
         return 0.0
-    terms = scaled.terms.scaled(np.full(len(start), size)).times(1 / penalty)
+    regulariser = scaled.regulariser.scaled(np.full(len(start), size)).times(1 / penalty)
     with backends.COMPILING:
         x = cp.Variable(len(start))
-        problem = cp.Problem(cp.Minimize(terms.expression(x)), terms.constraints(x))
+        problem = cp.Problem(cp.Minimize(regulariser.expression(x)), regulariser.constraints(x))
     solved = backends.run(problem, "CLARABEL", {}).solved and problem.status == cp.OPTIMAL
     return float(problem.value) * penalty if solved and problem.value > 1e-7 else 0.0

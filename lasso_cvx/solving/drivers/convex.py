@@ -9,15 +9,15 @@ import numpy as np
 
 from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.prox_terms import Norms
+from lasso_cvx.model.prox_terms import GroupNorms
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.dual import ROUNDING
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET, default_solvers
 from lasso_cvx.solving.drivers.nearby import may_fit_rounding, nearby, trusted_lams
-from lasso_cvx.solving.drivers.working_set_loop import Trace
-from lasso_cvx.solving.engines.cvxpy_subproblem import Proposer, TooLarge, is_quadratic_program
+from lasso_cvx.solving.drivers.working_set_loop import WorkingSetLoop
+from lasso_cvx.solving.engines.cvxpy_subproblem import CvxpySubproblem, TooLarge, is_quadratic_program
 from lasso_cvx.solving.engines.interior import interior_point, is_bordered
 
 GOOD_ENOUGH = 1e-10  # no further solver is tried for an answer this good
@@ -34,9 +34,11 @@ def route(scaled: Scaled, budget: bool, solver: str | None, native_first: bool) 
     if solver is not None:
         return [solver]
     others = default_solvers(is_quadratic_program(scaled, budget))
-    if isinstance(scaled.terms.curve, Norms):  # Clarabel is twice as fast as ECOS on many small cones
+    if isinstance(
+        scaled.regulariser.curve, GroupNorms
+    ):  # Clarabel is twice as fast as ECOS on many small cones
         others.reverse()
-    rows, (n, p) = scaled.terms.rows, scaled.design.shape
+    rows, (n, p) = scaled.regulariser.linear, scaled.design.shape
     if rows is not None and len(rows.cost) > 500 and scaled.design.matrix.size <= 1.5 * n and p > 500:
         # To smooth a signal, Newton steps move its jumps a few at a time, and an interior point all at once.
         return [*reversed(others), ACTIVE_SET]
@@ -85,9 +87,11 @@ def answers(
         if solver == "lightly damped" and best and max(best[k].error for k in pending) <= min(tol, 1e-6):
             continue
         options = {"reuse": len(pending) > 1, "optional": len(solvers) > 1}
-        proposer = None if native else Proposer(solver, budget, **options)
+        proposer = None if native else CvxpySubproblem(solver, budget, **options)
         try:
-            found = Trace(data, strengths[pending], budget, proposer, _INTERIOR.get(solver)).run(start)
+            found = WorkingSetLoop(data, strengths[pending], budget, proposer, _INTERIOR.get(solver)).run(
+                start
+            )
         except SolveError as error:
             too_large = too_large or isinstance(error, TooLarge)
             reasons.append(str(error))

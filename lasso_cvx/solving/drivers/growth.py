@@ -4,7 +4,7 @@ import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.feasibility import feasible_point
-from lasso_cvx.optimality.dual import pressure
+from lasso_cvx.optimality.dual import kkt_violation
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
@@ -24,63 +24,74 @@ class Growth:
             32 if by_cvxpy else 2000 if design.sparse else max(32, int(np.sqrt(1.5 * design.shape[1])))
         )
         self._support = 0
-        self._recent: list[tuple[float, Vector]] = []  # the last lams solved, with their pulls
+        self._recent: list[tuple[float, Vector]] = []  # the last lams solved, with their correlations
 
     def begin(self, strengths: Vector, start: tuple[Vector, float] | None) -> None:
         """Take the columns of the start, those that feasibility needs, and those pulled the hardest."""
-        working, terms = self.working, self.scaled.terms
+        working, regulariser = self.working, self.scaled.regulariser
         if self._needs_all(strengths):
             working.add()
         else:
-            excess = pressure(terms, self.scaled.null_pull[None], strengths[:1] * (not self.budget))[0]
+            excess = kkt_violation(
+                regulariser, self.scaled.null_correlation[None], strengths[:1] * (not self.budget)
+            )[0]
             count = min(max(_count(excess > 0), 8), self.stride)
-            needed = np.zeros(len(excess), bool) if terms.admits_zero else feasible_point(terms) != 0
+            needed = (
+                np.zeros(len(excess), bool) if regulariser.admits_zero else feasible_point(regulariser) != 0
+            )
             needed |= False if start is None else start[0] != 0
             self._add(np.where(needed, np.inf, np.maximum(excess, -1e300)), count + _count(needed))
         if start is not None:
             working.last = Points.one(start[0][working.columns], start[1], np.inf)
 
     def _needs_all(self, strengths: Vector) -> bool:
-        scaled, terms, (n, p) = self.scaled, self.scaled.terms, self.scaled.design.shape
-        if p <= FEW or terms.smooth or scaled.user_terms.couples or (self.budget and not terms.admits_zero):
+        scaled, regulariser, (n, p) = self.scaled, self.scaled.regulariser, self.scaled.design.shape
+        if (
+            p <= FEW
+            or regulariser.smooth
+            or scaled.user_regulariser.couples
+            or (self.budget and not regulariser.admits_zero)
+        ):
             return True
         if scaled.quadratic and not scaled.design.sparse:
             if len(strengths) > 3:
                 return p <= min(n, 1000)
-            if n * p * p <= CHEAP_GRAM and p <= 2 * n and not self.by_cvxpy and terms.simple:
+            if n * p * p <= CHEAP_GRAM and p <= 2 * n and not self.by_cvxpy and regulariser.simple:
                 return True
-        return not self.budget and strengths[0] == 0 and p <= n and terms.box is None
+        return not self.budget and strengths[0] == 0 and p <= n and regulariser.box is None
 
-    def admit(self, pull: Vector, lam: Vector, objecting: Indices) -> None:
+    def admit(self, correlation: Vector, lam: Vector, violating: Indices) -> None:
         """Add the worst columns after a failed check: in geometric steps, so that the rounds are few."""
-        excess = pressure(self.scaled.terms, pull, lam)[0]
-        excess[objecting] = np.maximum(excess[objecting], 1e-300)  # some objected at another point
+        excess = kkt_violation(self.scaled.regulariser, correlation, lam)[0]
+        excess[violating] = np.maximum(excess[violating], 1e-300)  # some objected at another point
         support, size = _count(self.working.last.x), len(self.working.columns)
         most = max(self.stride, size // 4, support * (8 if support == size > 3 * len(self.scaled.y) else 1))
-        spare = 4 + len(objecting) // 4  # columns on the brink, which the new ones are likely to push over
+        spare = 4 + len(violating) // 4  # columns on the brink, which the new ones are likely to push over
         if self.by_cvxpy and size > 60 and support > self._support and not self._recent:
             self._support = support  # it must grow from one pruning to the next, so that they end
             excess[self.working.columns] = -np.inf
             self.working.prune()
-        self._add(excess, min(len(objecting) + spare, most))
+        self._add(excess, min(len(violating) + spare, most))
 
-    def remember(self, lams: Vector, pulls: Vector) -> None:
+    def remember(self, lams: Vector, correlations: Vector) -> None:
         """Note points of the path that have passed."""
-        self._recent = [*self._recent, *zip(lams[-2:].tolist(), pulls[-2:])][-2:]
+        self._recent = [*self._recent, *zip(lams[-2:].tolist(), correlations[-2:])][-2:]
 
     def anticipate(self, strengths: Vector) -> int:
-        """Add the columns that will enter if the pulls keep their trend. Return how many points they serve.
+        """Add the columns that the correlations' trend predicts. Return how many points they serve.
 
         Long blocks share a pass over X, but a long forecast adds columns that never enter.
         """
         working, recent = self.working, self._recent
         if self.budget or len(recent) < 2 or not recent[0][0] > recent[1][0] > strengths[-1]:
             return min(len(strengths), BLOCKS[-1])
-        (earlier, old), (latest, pull) = recent
-        trend = (pull - old) / (earlier - latest)
+        (earlier, old), (latest, correlation) = recent
+        trend = (correlation - old) / (earlier - latest)
         for length in dict.fromkeys(min(length, len(strengths)) for length in BLOCKS):
             end = max(strengths[length - 1] * (0.7 if self.by_cvxpy else 1), 0.2 * latest)
-            excess = pressure(self.scaled.terms, (pull + (latest - end) * trend)[None], np.array([end]))[0]
+            excess = kkt_violation(
+                self.scaled.regulariser, (correlation + (latest - end) * trend)[None], np.array([end])
+            )[0]
             excess[working.columns] = -np.inf
             count = _count(excess > 0)
             if count <= self.stride:

@@ -11,7 +11,7 @@ from lasso_cvx.model.arrays import Mask, Vector
 from lasso_cvx.model.compiled import compiled
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.dual import dual_point
-from lasso_cvx.optimality.evidence import weigh
+from lasso_cvx.optimality.evidence import evaluate
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET
@@ -28,9 +28,11 @@ REFINEMENTS = 8  # each gains a digit or more, if the columns count as independe
 @np.errstate(all="ignore")
 def knots(scaled: Scaled, solver: str | None, tol: float) -> list[Answer]:
     """A certified answer at each lam where the support changes, from lam_max down to 0."""
-    terms = scaled.terms
-    signs_only = terms.box is None or all((np.isinf(side) | (side == 0)).all() for side in terms.box)
-    if not (scaled.quadratic and terms.simple and terms.ridge is None and signs_only):
+    regulariser = scaled.regulariser
+    signs_only = regulariser.box is None or all(
+        (np.isinf(side) | (side == 0)).all() for side in regulariser.box
+    )
+    if not (scaled.quadratic and regulariser.simple and regulariser.ridge is None and signs_only):
         raise InputError(
             'lams="knots" needs squared loss with a lasso or garotte penalty, and no constraints but signs. '
             "Pass a count or values for lams."
@@ -61,7 +63,9 @@ def _exact(scaled: Scaled, answer: Answer, solvers: list[str], tol: float) -> An
     point = answer.point()
     best = answers(scaled, point.lam, False, solvers, tol, (point.x[0], point.x0[0]))[0]
     eta, bound = scaled.design.times(point.x) + point.x0, best.evidence.bound[[best.row]] / scaled.unit
-    own = weigh(scaled, scaled.terms, slice(None), point, eta, dual_point(scaled, point, eta), None, bound)
+    own = evaluate(
+        scaled, scaled.regulariser, slice(None), point, eta, dual_point(scaled, point, eta), None, bound
+    )
     return Answer(own, 0, ACTIVE_SET, point) if own.exact()[0] and own.errors[0] <= tol else best
 
 
@@ -79,24 +83,30 @@ def _judged(scaled: Scaled, points: Points) -> Iterator[Answer]:
     for first in range(0, len(points.lam), step):
         block = points.take(slice(first, first + step))
         eta = scaled.design.times(block.x) + block.x0[:, None]
-        evidence = weigh(scaled, scaled.terms, slice(None), block, eta, dual_point(scaled, block, eta), None)
+        evidence = evaluate(
+            scaled, scaled.regulariser, slice(None), block, eta, dual_point(scaled, block, eta), None
+        )
         yield from (Answer(evidence, row, ACTIVE_SET, block) for row in range(len(block.lam)))
 
 
 def _follow(scaled: Scaled) -> Points:
     """At each knot, the direction solves a small quadratic program, which settles ties and duplicates."""
-    terms, (n, p), kink = scaled.terms, scaled.design.shape, scaled.terms.kink
-    can_fall, can_rise = terms.bounds[0] < 0, terms.bounds[1] > 0
-    x = np.zeros(p) if kink.all() else exact_point(scaled.with_terms(terms.vanishing()), 0.0).x[0]
-    pull = scaled.design.transposed(scaled.w * (scaled.y - scaled.design.times(x)))
-    size = np.maximum(pull * can_rise, -pull * can_fall)
-    lam = float((size[(kink > 0) & (size > 1e-14)] / kink[(kink > 0) & (size > 1e-14)]).max(initial=0))
+    regulariser, (n, p), l1 = scaled.regulariser, scaled.design.shape, scaled.regulariser.l1
+    can_fall, can_rise = regulariser.bounds[0] < 0, regulariser.bounds[1] > 0
+    x = (
+        np.zeros(p)
+        if l1.all()
+        else exact_point(scaled.with_regulariser(regulariser.held_at_zero()), 0.0).x[0]
+    )
+    correlation = scaled.design.transposed(scaled.w * (scaled.y - scaled.design.times(x)))
+    size = np.maximum(correlation * can_rise, -correlation * can_fall)
+    lam = float((size[(l1 > 0) & (size > 1e-14)] / l1[(l1 > 0) & (size > 1e-14)]).max(initial=0))
     working, direction = WorkingSet(scaled), np.zeros(p)
     if p <= n and not scaled.design.sparse:
         working.add()
     lams, path, cone = [lam], [x], np.empty((3, p))
     while lam > 0 and len(lams) < 100 * (min(n, p) + 10):
-        _open_cone(x, pull, lam, kink, can_rise, can_fall, cone)
+        _open_cone(x, correlation, lam, l1, can_rise, can_fall, cone)
         if not working.whole:
             outside = cone[1] < cone[2]
             outside[working.columns] = False
@@ -117,7 +127,7 @@ def _follow(scaled: Scaled) -> Points:
         else:
             turn = scaled.design.transposed(scaled.w * working.design.times(moves))
         x = x.copy()
-        lam -= _fall(x, pull, lam, kink, can_rise, can_fall, cone, direction, turn)
+        lam -= _fall(x, correlation, lam, l1, can_rise, can_fall, cone, direction, turn)
         lams.append(lam)
         path.append(x)
     return Points(np.array(path), np.full(len(lams), scaled.null_intercept), np.array(lams))
@@ -136,35 +146,35 @@ def _refined(working: WorkingSet, table: Vector, moves: Vector) -> Vector:
 
 @compiled
 def _open_cone(
-    x: Vector, pull: Vector, lam: float, kink: Vector, can_rise: Mask, can_fall: Mask, cone: Vector
+    x: Vector, correlation: Vector, lam: float, l1: Vector, can_rise: Mask, can_fall: Mask, cone: Vector
 ) -> None:
     """Fill in the direction's linear term, and its lower and upper bounds."""
     for j in range(len(x)):
-        edge = lam * kink[j] * (1 - _TIE) - 1e-15
-        cone[0, j] = -kink[j] * np.sign(x[j] if x[j] != 0 else pull[j])
-        cone[1, j] = -np.inf if x[j] != 0 or (can_fall[j] and -pull[j] >= edge) else 0.0
-        cone[2, j] = np.inf if x[j] != 0 or (can_rise[j] and pull[j] >= edge) else 0.0
+        edge = lam * l1[j] * (1 - _TIE) - 1e-15
+        cone[0, j] = -l1[j] * np.sign(x[j] if x[j] != 0 else correlation[j])
+        cone[1, j] = -np.inf if x[j] != 0 or (can_fall[j] and -correlation[j] >= edge) else 0.0
+        cone[2, j] = np.inf if x[j] != 0 or (can_rise[j] and correlation[j] >= edge) else 0.0
 
 
 @compiled
 def _fall(
-    x: Vector, pull: Vector, lam: float, kink: Vector, can_rise: Mask, can_fall: Mask, cone: Vector,
+    x: Vector, correlation: Vector, lam: float, l1: Vector, can_rise: Mask, can_fall: Mask, cone: Vector,
     direction: Vector, turn: Vector,
 ) -> float:  # fmt: skip
-    """Go to the next knot: lam falls by the returned h, x gains h * direction, the pull loses h * turn."""
+    """Go to the next knot: lam falls by the returned h, x by -h * direction, correlation by h * turn."""
     h, leaves = lam, np.empty(len(x))
     for j in range(len(x)):
-        stops = x[j] * direction[j] < 0 and (kink[j] > 0 or not (can_rise[j] and can_fall[j]))
+        stops = x[j] * direction[j] < 0 and (l1[j] > 0 or not (can_rise[j] and can_fall[j]))
         leaves[j] = -x[j] / direction[j] if stops else np.inf
-        h, last = min(h, leaves[j]), pull[j] - lam * turn[j]
+        h, last = min(h, leaves[j]), correlation[j] - lam * turn[j]
         # A column enters if it would be pulled at lam = 0. At a perfect fit all would tie, by rounding.
         if (last > 1e-11 and can_rise[j] and cone[2, j] == 0) or (
             last < -1e-11 and can_fall[j] and cone[1, j] == 0
         ):
             sign = np.sign(last)
-            h = min(h, (lam * kink[j] - sign * pull[j]) / (kink[j] - sign * turn[j]))
+            h = min(h, (lam * l1[j] - sign * correlation[j]) / (l1[j] - sign * turn[j]))
     h = lam if h > lam * (1 - _TIE) else h
     for j in range(len(x)):
         x[j] = 0.0 if leaves[j] <= h + _TIE * lam else x[j] + h * direction[j]
-        pull[j] -= h * turn[j]
+        correlation[j] -= h * turn[j]
     return h

@@ -12,7 +12,7 @@ from lasso_cvx.model.feasibility import feasible_point
 from lasso_cvx.model.prox_terms import Power
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.dual import dual_point
-from lasso_cvx.optimality.evidence import Evidence, weigh
+from lasso_cvx.optimality.evidence import Evidence, evaluate
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET
@@ -23,15 +23,15 @@ _SIZES = (0.01, 0.1, 1.0, 100.0)  # each start is the lasso tangent to the penal
 
 
 def _power(scaled: Scaled) -> Power:
-    assert isinstance(scaled.terms.curve, Power)
-    return scaled.terms.curve
+    assert isinstance(scaled.regulariser.curve, Power)
+    return scaled.regulariser.curve
 
 
 def tangent(scaled: Scaled, x: Vector, lam: float) -> Scaled:
     """The weighted lasso that touches the penalty at x. Its slope at zero is infinite, so zeros stay."""
     power = _power(scaled)
-    terms = replace(scaled.terms, kink=np.abs(power.gradient(x)), curve=None)
-    return scaled.with_terms(terms.pinned(power.covered & (x == 0) & (lam > 0)))
+    regulariser = replace(scaled.regulariser, l1=np.abs(power.gradient(x)), curve=None)
+    return scaled.with_regulariser(regulariser.pinned(power.covered & (x == 0) & (lam > 0)))
 
 
 def stationarity(scaled: Scaled, point: Points) -> Evidence:
@@ -40,8 +40,8 @@ def stationarity(scaled: Scaled, point: Points) -> Evidence:
     local = tangent(scaled, x, lam)
     eta = scaled.design.times(point.x) + point.x0[:, None]
     dual = dual_point(local, point, eta, repair=False)
-    evidence = weigh(local, local.terms, slice(None), point, eta, dual, None, np.full(1, np.nan))
-    penalty = scaled.terms.value(point.x)
+    evidence = evaluate(local, local.regulariser, slice(None), point, eta, dual, None, np.full(1, np.nan))
+    penalty = scaled.regulariser.value(point.x)
     objective = evidence.objective + evidence.lam * (penalty - evidence.penalty)
     size = scaled.unit * scaled.size(objective / scaled.unit)
     return replace(evidence, penalty=penalty, objective=objective, size=size, basis="stationarity")
@@ -51,10 +51,10 @@ def stationary_points(
     scaled: Scaled, lams: Vector, solver: str | None, tol: float, native: bool
 ) -> list[Answer]:
     """For each scaled lam, the best stationary point from several starts, the previous answer among them."""
-    solvers = route(tangent(scaled, np.ones_like(scaled.terms.kink), 1.0), False, solver, native)
+    solvers = route(tangent(scaled, np.ones_like(scaled.regulariser.l1), 1.0), False, solver, native)
     order = np.argsort(-lams, kind="stable")
     starts = [
-        answers(tangent(scaled, np.full_like(scaled.terms.kink, size), 1.0), lams, False, solvers, 1e-6)
+        answers(tangent(scaled, np.full_like(scaled.regulariser.l1, size), 1.0), lams, False, solvers, 1e-6)
         for size in _SIZES
     ]
     found: dict[int, Answer] = {}
@@ -63,7 +63,7 @@ def stationary_points(
         lam = float(lams[k])
         firsts = [(start[k].point(), start[k].solver) for start in starts]
         firsts += [(answer.point(), answer.solver) for answer in previous]
-        if scaled.terms.admits_zero and lam > 0:
+        if scaled.regulariser.admits_zero and lam > 0:
             firsts.append((firsts[0][0]._replace(x=0 * firsts[0][0].x), firsts[0][1]))
         distinct = {np.sign(point.x).tobytes(): (point, name) for point, name in firsts}
         ends = [_descend(scaled, lam, point, name, solvers) for point, name in distinct.values()]
@@ -80,12 +80,12 @@ def _escape(scaled: Scaled, lam: float, best: Answer, tol: float) -> Answer:
     power = _power(scaled)
     q, weight = power.q, lam * power.a**power.q
     threshold = (2 - q) / (2 - 2 * q) * (2 * weight * (1 - q)) ** (1 / (2 - q))  # for curvature 1
-    for _ in range(200 if scaled.terms.rows is None and lam > 0 else 0):
+    for _ in range(200 if scaled.regulariser.linear is None and lam > 0 else 0):
         point, evidence = best.point(), best.evidence
         x = point.x[0]
-        alone = np.clip(x + evidence.gradient[0], *scaled.terms.bounds)
+        alone = np.clip(x + evidence.gradient[0], *scaled.regulariser.bounds)
         gain = np.where(x == 0, 1, -1) * (np.abs(alone) - threshold) * power.covered
-        moved = np.where(x == 0, alone, np.clip(0, *scaled.terms.bounds))
+        moved = np.where(x == 0, alone, np.clip(0, *scaled.regulariser.bounds))
         if gain.max() <= 1e-9:
             break
         start = np.where(np.arange(len(x)) == gain.argmax(), moved, x)
@@ -104,16 +104,16 @@ def _descend(scaled: Scaled, lam: float, point: Points, name: str, solvers: list
         if np.count_nonzero(point.x) >= np.count_nonzero(support):
             break
     power = _power(scaled)
-    columns = np.flatnonzero((point.x[0] != 0) | ~power.covered | (feasible_point(scaled.terms) != 0))
+    columns = np.flatnonzero((point.x[0] != 0) | ~power.covered | (feasible_point(scaled.regulariser) != 0))
     if len(columns) and lam > 0:
         working = WorkingSet(tangent(scaled, point.x[0], lam))
         working.add(columns)
-        local, terms = power.take(working.columns), working.terms
+        local, regulariser = power.take(working.columns), working.regulariser
         working.last = point._replace(x=point.x[:, working.columns])
         for _ in range(5000):
             before = working.last.x[0]
             working.retarget(
-                replace(terms, kink=np.abs(local.gradient(before))).pinned(local.covered & (before == 0))
+                replace(regulariser, l1=np.abs(local.gradient(before))).pinned(local.covered & (before == 0))
             )
             if np.abs(working.solve(np.array([lam])).x[0] - before).max() <= 1e-13 * np.abs(before).max():
                 break

@@ -36,11 +36,11 @@ def may_fit_rounding(scaled: Scaled, found: list[Answer], budget: bool) -> bool:
     """Whether the ends of a path give any reason to look for dependent columns. Ordinary data gives none."""
     if scaled.gram_error:  # only well-conditioned columns are compressed
         return False
-    least_kink = scaled.terms.kink.min()
+    least_l1 = scaled.regulariser.l1.min()
     for answer in found[:: max(len(found) - 1, 1)]:
         assert answer.points is not None
         lam = answer.points.lam[answer.row]
-        if lam * least_kink > DEPENDENCE_TOL:
+        if lam * least_l1 > DEPENDENCE_TOL:
             continue
         if np.abs(answer.points.x[answer.row]).max(initial=0) > ORDINARY:
             return True
@@ -58,27 +58,27 @@ def trusted_lams(scaled: Scaled, found: list[Answer], budget: bool) -> Vector:
 
 def _is_faint(scaled: Scaled, lam: float) -> bool:
     """Whether the penalty on some column is too weak to outweigh its rounding errors."""
-    steepness, rows = scaled.terms.steepness(lam), scaled.terms.rows
+    inverse_scale, rows = scaled.regulariser.inverse_scale(lam), scaled.regulariser.linear
     if rows is not None:
-        steepness = steepness + lam * (rows.price @ rows.magnitude)
-    return not steepness.min() > DEPENDENCE_TOL
+        inverse_scale = inverse_scale + lam * (rows.price @ rows.magnitude)
+    return not inverse_scale.min() > DEPENDENCE_TOL
 
 
 def nearby(scaled: Scaled, lam: float) -> Nearby | None:
     """The data with each dependency made exact that the penalty does not hold at this scaled lam, if any."""
-    design, terms = scaled.design, scaled.terms
+    design, regulariser = scaled.design, scaled.regulariser
     if design.distance is not None:
         return None
-    lower, upper = terms.bounds
+    lower, upper = regulariser.bounds
     live = (lower < upper) & ~scaled.columns.dead
     # Unpenalised columns go first, so that their dependencies hold among themselves.
-    found = dependencies(design, scaled.w, np.flatnonzero(live & ~terms.penalised))
+    found = dependencies(design, scaled.w, np.flatnonzero(live & ~regulariser.penalised))
     live[[dependency.column for dependency in found]] = False
-    if (live & terms.penalised).any():
+    if (live & regulariser.penalised).any():
         found += dependencies(design, scaled.w, np.flatnonzero(live))
 
     # A unit step along a dependency lowers the loss by at most its distance, as slopes are of order one.
-    costs = np.array([terms.value(dependency.direction(len(live))) for dependency in found])
+    costs = np.array([regulariser.value(dependency.direction(len(live))) for dependency in found])
     with np.errstate(divide="ignore"):
         limits = np.array([dependency.distance for dependency in found]) / costs
     found = [dependency for dependency, limit in zip(found, limits) if not lam > limit]
@@ -86,8 +86,8 @@ def nearby(scaled: Scaled, lam: float) -> Nearby | None:
         return None
     exact = made_exact(design, scaled.w, found)
     slopes = scaled.loss.derivative(np.full_like(scaled.y, scaled.null_intercept), scaled.y)
-    pull = exact.transposed(-scaled.w * slopes)
-    return Nearby(replace(scaled, design=exact, null_pull=pull), float(limits.max()), found)
+    correlation = exact.transposed(-scaled.w * slopes)
+    return Nearby(replace(scaled, design=exact, null_correlation=correlation), float(limits.max()), found)
 
 
 def data_of(scaled: Scaled, distance: float, lam: float = 0.0) -> Scaled:

@@ -7,11 +7,11 @@ import numpy as np
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.dual import dual_point
-from lasso_cvx.optimality.evidence import Evidence, weigh
+from lasso_cvx.optimality.evidence import Evidence, evaluate
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.drivers.budget_range import is_determined
-from lasso_cvx.solving.drivers.root_finding import FAINT, MOST_COMPILED, typical_lam
-from lasso_cvx.solving.engines.active_set import kernel_terms
+from lasso_cvx.solving.drivers.root_finding import MOST_COMPILED, NEGLIGIBLE_LAM, typical_lam
+from lasso_cvx.solving.engines.active_set import kernel_table
 from lasso_cvx.solving.engines.kernels import SHIFT
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
@@ -26,35 +26,46 @@ class Responses:
     @staticmethod
     def suits(scaled: Scaled) -> bool:
         """Whether the compiled solver takes the problem, and y enters it only through X'y."""
-        terms, (over, strength) = scaled.terms, scaled.problem.strength
-        if not (scaled.quadratic and terms.simple and scaled.pilot is None):
+        regulariser, (over, strength) = scaled.regulariser, scaled.problem.strength
+        if not (scaled.quadratic and regulariser.simple and scaled.pilot is None):
             return False
-        linear = terms.ridge is None and strength > 0 and terms.admits_zero and terms.kink.any()
+        linear = (
+            regulariser.ridge is None and strength > 0 and regulariser.admits_zero and regulariser.l1.any()
+        )
         fits = over == "lam" or (linear and (over == "t" or is_determined(scaled, scaled.w)))
         return bool(fits) and scaled.design.shape[1] <= MOST_COMPILED
 
     @np.errstate(all="ignore")
     def solve(self, responses: Vector) -> tuple[Evidence, Vector]:
         """The evidence for each row of responses, which the caller must check, and each one's t."""
-        scaled, terms, active = self.scaled, self.scaled.terms, self.working.active_set()
+        scaled, regulariser, active = self.scaled, self.scaled.regulariser, self.working.active_set()
         (over, strength), (start, lam), count = scaled.problem.strength, self.near, len(responses)
         y = (responses - scaled.response.shift) / scaled.response.scale
         x0 = y @ scaled.w * scaled.intercept
         linears = -scaled.design.transposed((y - x0[:, None]) * scaled.w)
-        table, budgets = kernel_terms(terms, linears[0]), None
+        table, budgets = kernel_table(regulariser, linears[0]), None
         if over == "lam":
             lams = np.full(count, strength / scaled.unit)
-            table[SHIFT] = 0 if terms.ridge is None else lams[0] * terms.ridge
+            table[SHIFT] = 0 if regulariser.ridge is None else lams[0] * regulariser.ridge
             x = active.solve(table, lams, start, 1.0, linears=linears)
         else:
-            budgets, faint = np.full(count, strength), FAINT * typical_lam(terms, scaled.null_pull)
+            budgets, negligible_lam = (
+                np.full(count, strength),
+                NEGLIGIBLE_LAM * typical_lam(regulariser, scaled.null_correlation),
+            )
             if over == "s":
-                budgets *= terms.value(active.solve(table, np.zeros(count), start, 1.0, linears=linears))
-            x, lams = active.meet(table, budgets, start, max(lam, faint), faint, linears=linears)
+                budgets *= regulariser.value(
+                    active.solve(table, np.zeros(count), start, 1.0, linears=linears)
+                )
+            x, lams = active.meet(
+                table, budgets, start, max(lam, negligible_lam), negligible_lam, linears=linears
+            )
         points = Points(x, x0, lams)
-        self.working.sweep_dust(points)
+        self.working.round_to_structure(points)
         # Gaps are relative to at least a share of the null objective, so the least of those serves all.
         null = 0.5 * float(((y - x0[:, None]) ** 2 @ scaled.w).min())
         batch, eta = replace(scaled, y=y, null_objective=null), scaled.design.times(x) + x0[:, None]
-        evidence = weigh(batch, terms, slice(None), points, eta, dual_point(batch, points, eta), budgets)
+        evidence = evaluate(
+            batch, regulariser, slice(None), points, eta, dual_point(batch, points, eta), budgets
+        )
         return evidence, evidence.penalty if budgets is None else budgets

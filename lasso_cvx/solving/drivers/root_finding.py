@@ -9,22 +9,22 @@ import numpy as np
 from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.losses import Logistic, Poisson
-from lasso_cvx.model.regulariser import Terms
+from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.engines.augmented_lagrangian import MAX_STEPS
 from lasso_cvx.solving.engines.budget_kernel import CLOSE
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
 MOST_COMPILED = 1500  # columns for which the compiled search returns within a second or so
-FAINT = 1e-8  # of the typical lam: so weak a penalty only chooses among the unpenalised fits
+NEGLIGIBLE_LAM = 1e-8  # of the typical lam: so weak a penalty only chooses among the unpenalised fits
 
 
-def typical_lam(terms: Terms, pull: Vector) -> float:
+def typical_lam(regulariser: Regulariser, correlation: Vector) -> float:
     """A lam of the right order for these terms: it balances the penalty of one gradient step."""
-    x = pull if pull.any() else np.ones_like(pull)
-    x = x / np.abs(x).max() * np.where(terms.couples, (-1.0) ** np.arange(len(x)), 1)
-    penalty = float(terms.value(x))
-    return max(float(np.abs(pull) @ np.abs(x)), 1e-6) / penalty if penalty > 0 else 1.0
+    x = correlation if correlation.any() else np.ones_like(correlation)
+    x = x / np.abs(x).max() * np.where(regulariser.couples, (-1.0) ** np.arange(len(x)), 1)
+    penalty = float(regulariser.value(x))
+    return max(float(np.abs(correlation) @ np.abs(x)), 1e-6) / penalty if penalty > 0 else 1.0
 
 
 class _Trial(NamedTuple):
@@ -38,34 +38,34 @@ class BudgetSearch:
 
     def __init__(self, working: WorkingSet, polish: bool = False) -> None:
         self.working, self.polish = working, polish
-        self.typical = typical_lam(working.terms, working.scaled.null_pull[working.selector])
-        self._fades = isinstance(working.scaled.loss, Logistic | Poisson)
-        self._may_jump = not (self._fades or working.scaled.quadratic)
-        self._smooth = working.terms.smooth
+        self.typical = typical_lam(working.regulariser, working.scaled.null_correlation[working.selector])
+        self._not_coercive = isinstance(working.scaled.loss, Logistic | Poisson)
+        self._may_jump = not (self._not_coercive or working.scaled.quadratic)
+        self._smooth = working.regulariser.smooth
         self.trials: list[_Trial] = []
 
     def solve_all(self, budgets: Vector, start: Points | None) -> Points:
         """The optimum for each of the rising budgets. `start` is another solver's answer, if there is one."""
-        working, terms = self.working, self.working.terms
-        linear = working.scaled.quadratic and working.pivots and terms.ridge is None
+        working, regulariser = self.working, self.working.regulariser
+        linear = working.scaled.quadratic and working.pivots and regulariser.ridge is None
         if not (linear and len(working.columns) <= MOST_COMPILED and not self.polish):
             return Points.stack([self._solve(float(budget), start) for budget in budgets])
-        points = working.meet(budgets, self._guess(start), FAINT * self.typical, start)
+        points = working.meet(budgets, self._guess(start), NEGLIGIBLE_LAM * self.typical, start)
         for k in np.flatnonzero(np.isnan(points.lam)):
             points.x[k], _, points.lam[k : k + 1] = self._solve(float(budgets[k]), None)[:3]
         return points
 
     def _guess(self, start: Points | None) -> float:
         lam = float((self.working.last if start is None else start).lam[0])
-        return max(lam, FAINT * self.typical) if np.isfinite(lam) else 0.5 * self.typical
+        return max(lam, NEGLIGIBLE_LAM * self.typical) if np.isfinite(lam) else 0.5 * self.typical
 
     def _solve(self, budget: float, start: Points | None) -> Points:
         if start is not None or not self.trials:
             self.trials = []
             self._try(self._guess(start), start)
         # Give up sooner where the interior-point method is quick.
-        patience = 1.5 if len(self.working.columns) <= 300 or self.working.terms.couples else 5
-        misses, most = [np.inf, np.inf], self.working.newton.steps + patience * MAX_STEPS
+        patience = 1.5 if len(self.working.columns) <= 300 or self.working.regulariser.couples else 5
+        residuals, most = [np.inf, np.inf], self.working.newton.steps + patience * MAX_STEPS
         for _ in range(150):
             if self.working.newton.steps > most:
                 raise SolveError("the search for the budget's multiplier does not converge")
@@ -76,21 +76,21 @@ class BudgetSearch:
             if under is not None and under.lam == 0:
                 return under.point
             if (
-                self._fades
+                self._not_coercive
                 and under is newest
-                and under.lam <= FAINT * self.typical
+                and under.lam <= NEGLIGIBLE_LAM * self.typical
                 and self._loss(under) < 1e-18
             ):
                 return under.point._replace(lam=np.zeros(1))  # separable classes: no more is to be gained
             if abs(newest.penalty - budget) <= CLOSE * budget:
                 return newest.point
             lam = self._secant(budget)
-            misses.append(abs(newest.penalty - budget))
+            residuals.append(abs(newest.penalty - budget))
             if over is None or under is None:
                 self._try(self._outwards(over or under, lam, budget))  # type: ignore[arg-type]
             elif under.lam - over.lam <= 1e-13 * under.lam or over.penalty - under.penalty <= 1e-13 * budget:
                 return _blend(over, under, budget)
-            elif over.lam < lam < under.lam and misses[-1] < 0.5 * misses[-3]:
+            elif over.lam < lam < under.lam and residuals[-1] < 0.5 * residuals[-3]:
                 self._try(lam)
             elif (flat := self._cut(over, under, budget)) is not None:
                 return flat
@@ -100,7 +100,7 @@ class BudgetSearch:
         point = self.working.solve(np.array([lam]), start, self.polish)
         if not np.isfinite(point.x).all():
             raise SolveError("the refinement broke down")
-        self.trials.append(_Trial(lam, float(self.working.terms.value(point.x[0])), point))
+        self.trials.append(_Trial(lam, float(self.working.regulariser.value(point.x[0])), point))
         return self.trials[-1]
 
     def _secant(self, budget: float) -> float:
@@ -118,17 +118,21 @@ class BudgetSearch:
     def _outwards(self, edge: _Trial, secant: float, budget: float) -> float:
         """The next lam while all trials lie on one side of the budget."""
         if edge.penalty <= budget:
-            if edge.lam <= FAINT * self.typical:
+            if edge.lam <= NEGLIGIBLE_LAM * self.typical:
                 return 0.0
             step = secant if 0.1 * edge.lam < secant < edge.lam else edge.lam * (0.03 if secant < 0 else 0.2)
-            return max(step, FAINT * self.typical)
-        if edge.lam > 1e25 * self.typical and self.working.terms.rows is not None and not self._smooth:
+            return max(step, NEGLIGIBLE_LAM * self.typical)
+        if (
+            edge.lam > 1e25 * self.typical
+            and self.working.regulariser.linear is not None
+            and not self._smooth
+        ):
             raise SolveError("no lam brings the penalty down to the budget")
         far = edge.penalty > 2 * budget and len(self.trials) > 2 and self.trials[-2].penalty > budget
         return (
             secant
             if edge.lam < secant < 10 * edge.lam and not far
-            else max(10 * edge.lam, FAINT * self.typical)
+            else max(10 * edge.lam, NEGLIGIBLE_LAM * self.typical)
         )
 
     def _cut(self, over: _Trial, under: _Trial, budget: float) -> Points | None:
@@ -137,8 +141,10 @@ class BudgetSearch:
         That is how a budget is met where the penalty jumps, as it does with quantile loss.
         """
         high, low = self._loss(under), self._loss(over)
-        width, faint = under.lam - over.lam, 1e-16 * self.working.scaled.size(low)
-        if width * (over.penalty - under.penalty) <= faint and width <= 1e-11 * max(self.typical, under.lam):
+        width, negligible_lam = under.lam - over.lam, 1e-16 * self.working.scaled.size(low)
+        if width * (over.penalty - under.penalty) <= negligible_lam and width <= 1e-11 * max(
+            self.typical, under.lam
+        ):
             return _blend(over, under, budget)
         lam = (high - low) / (over.penalty - under.penalty)
         margin = 1e-9 * (under.lam - over.lam)

@@ -8,21 +8,21 @@ import numpy as np
 
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.optimality.dual import dual_point, objections
-from lasso_cvx.optimality.evidence import Evidence, weigh
+from lasso_cvx.optimality.dual import dual_point, violators
+from lasso_cvx.optimality.evidence import Evidence, evaluate
 from lasso_cvx.optimality.existence import require_minimum
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET
 from lasso_cvx.solving.drivers.growth import BLOCKS, Growth
 from lasso_cvx.solving.drivers.root_finding import BudgetSearch
-from lasso_cvx.solving.engines.cvxpy_subproblem import Proposer, is_near
-from lasso_cvx.solving.engines.envelopes import is_sharp
+from lasso_cvx.solving.engines.cvxpy_subproblem import CvxpySubproblem, is_near
+from lasso_cvx.solving.engines.envelopes import is_non_smooth
 from lasso_cvx.solving.engines.proximal_newton import chord
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
 
-class Trace:
+class WorkingSetLoop:
     """Strengths are scaled lams in falling order, or positive budgets in rising order.
 
     With a `proposer`, CVXPY solves the restricted problems, and refinement finishes its answer. With
@@ -34,7 +34,7 @@ class Trace:
         scaled: Scaled,
         strengths: Vector,
         budget: bool,
-        proposer: Proposer | None,
+        proposer: CvxpySubproblem | None,
         interior: Callable[[WorkingSet, float, bool], Points] | None = None,
     ) -> None:
         self.scaled, self.strengths, self.budget, self.proposer = scaled, strengths, budget, proposer
@@ -47,7 +47,7 @@ class Trace:
         self._solver = ACTIVE_SET  # whose answer the last one grew from
         # While one wide fit chooses its columns, a few of `chord`'s steps show which are wanted.
         wide = scaled.design.shape[1] > scaled.design.shape[0]
-        self._scouting = (
+        self._inexact_phase = (
             wide and len(strengths) == 1 and not (scaled.quadratic or budget or proposer or interior)
         )
 
@@ -78,40 +78,42 @@ class Trace:
     def _attempt(self, block: list[int], polish: bool) -> list[int]:
         """Solve a block and record the points that no outside column objects to. Return the others."""
         scaled, working, strengths = self.scaled, self.working, self.strengths[block]
-        coarse = self._scouting and not working.whole and working.quick_method(strengths)[0] is chord
-        working.newton.coarse = coarse
+        inexact = self._inexact_phase and not working.whole and working.quick_method(strengths)[0] is chord
+        working.newton.inexact = inexact
         points = self._solve(strengths, polish)
         eta = working.design.times(points.x)
         if not scaled.quadratic:
             eta += points.x0[:, None]
-            if points.lam[-1] == 0 or not scaled.terms.penalised.all():
+            if points.lam[-1] == 0 or not scaled.regulariser.penalised.all():
                 require_minimum(scaled, eta[-1], self.budget or points.lam[-1] > 0)
         dual, failed = dual_point(scaled, points, eta), []
-        # No column can improve on a perfect fit, whatever the rounding errors in its pull.
+        # No column can improve on a perfect fit, whatever the rounding errors in its correlation.
         perfect = (
             not (working.whole or points.lam.any())
             and (scaled.loss.value(eta, scaled.y) @ scaled.w).max() <= 1e-24
         )
         if not (working.whole or perfect):
-            rows, objecting = objections(scaled.terms, dual, points.lam, working.columns)
+            rows, violating = violators(scaled.regulariser, dual, points.lam, working.columns)
             failed = np.flatnonzero(rows).tolist()
             good = slice(0 if polish else failed[0] if failed else None)
-            self.growth.remember(points.lam[good], dual.pull[good])
-        if self._scouting and (not failed or 10 * len(objecting) <= np.count_nonzero(points.x)):
-            self._scouting = False
-            if coarse and not failed:
+            self.growth.remember(points.lam[good], dual.correlation[good])
+        if self._inexact_phase and (not failed or 10 * len(violating) <= np.count_nonzero(points.x)):
+            self._inexact_phase = False
+            if inexact and not failed:
                 return block
         if len(failed) < len(block):
             kept = np.flatnonzero(~rows) if failed else slice(None)
             passed = points.take(kept) if failed else points
             own = dual.take(kept, slice(None)) if failed else dual
             budgets = strengths[kept] if self.budget else None
-            evidence = weigh(scaled, working.terms, working.selector, passed, eta[kept], own, budgets)
+            evidence = evaluate(
+                scaled, working.regulariser, working.selector, passed, eta[kept], own, budgets
+            )
             self._record(np.array(block)[kept].tolist() if failed else block, evidence, passed, polish)
         if failed:
-            self.growth.admit(dual.pull[failed[-1:]], points.lam[failed[-1:]], objecting)
+            self.growth.admit(dual.correlation[failed[-1:]], points.lam[failed[-1:]], violating)
         # A solver that missed only a few columns of a large support leaves them to refinement.
-        self._finishing = bool(failed) and 5 * len(objecting) + 50 <= len(points.x[-1].nonzero()[0])
+        self._finishing = bool(failed) and 5 * len(violating) + 50 <= len(points.x[-1].nonzero()[0])
         return [block[row] for row in failed]
 
     def _solve(self, strengths: Vector, polish: bool) -> Points:
@@ -133,7 +135,7 @@ class Trace:
 
     def _record(self, places: list[int], evidence: Evidence, points: Points, polish: bool) -> None:
         solver, exact = self._solver, evidence.exact()
-        if len(self.strengths) > 1 and not is_sharp(self.scaled.loss):
+        if len(self.strengths) > 1 and not is_non_smooth(self.scaled.loss):
             points = points._replace(u=None)  # as long as y, and only a warm start would use it
         found = [Answer(evidence, row, solver, points) for row in range(len(places))]
         if not polish or exact[0] or found[0].error < self.found[places[0]].error:

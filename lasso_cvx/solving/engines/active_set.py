@@ -5,27 +5,27 @@ from scipy.linalg.lapack import dpotrf
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import EPS, Indices, Vector
-from lasso_cvx.model.regulariser import Terms
+from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.solving.engines import budget_kernel, kernels
-from lasso_cvx.solving.engines.kernels import CENTRE, DEFINITE, DEPENDENT, KINK, LINEAR, LOWER, SHIFT, UPPER
+from lasso_cvx.solving.engines.kernels import CENTRE, DEFINITE, DEPENDENT, L1, LINEAR, LOWER, SHIFT, UPPER
 
 MAX_COLUMNS = 12_000  # a Gram matrix and its factor then take 2.3 GB
 BLOCKED = 48  # from this many new columns on, LAPACK factorises faster than updates do
 
 
-def kernel_terms(terms: Terms, linear: Vector, origin: Vector | None = None) -> Vector:
+def kernel_table(regulariser: Regulariser, linear: Vector, origin: Vector | None = None) -> Vector:
     """The kernels' table of terms, as functions of x - origin. The shift starts at zero."""
     table = np.zeros((6, len(linear)))
-    table[LINEAR], table[KINK] = linear, terms.kink
-    table[LOWER], table[UPPER] = terms.box or (-np.inf, np.inf)
+    table[LINEAR], table[L1] = linear, regulariser.l1
+    table[LOWER], table[UPPER] = regulariser.box or (-np.inf, np.inf)
     if origin is not None:
         table[CENTRE:] -= origin
     return table
 
 
-def noises(size: float, blur: float) -> tuple[float, float]:
+def noises(size: float, data_precision: float) -> tuple[float, float]:
     """The kernels' noise and blur, for slopes of this size on columns of this relative precision."""
-    return 2 * EPS * size, (8 * EPS + 0.5 * blur) * size
+    return 2 * EPS * size, (8 * EPS + 0.5 * data_precision) * size
 
 
 def require_dense(columns: int) -> None:
@@ -40,9 +40,9 @@ def require_dense(columns: int) -> None:
 class ActiveSet:
     """Solves the kernels' problem again and again on one Gram matrix, which may grow."""
 
-    def __init__(self, gram: Vector, blur: float) -> None:
-        """`blur` is the relative precision of the columns, beyond which no dependence is resolved."""
-        self.size, self._blur = len(gram), blur
+    def __init__(self, gram: Vector, data_precision: float) -> None:
+        """No dependence is resolved beyond `data_precision`, the relative precision of the columns."""
+        self.size, self._data_precision = len(gram), data_precision
         self.gram = np.ascontiguousarray(gram)
         self._factor = np.empty_like(self.gram)
         self._basis, self._side = np.zeros(self.size, np.intp), np.zeros(self.size)
@@ -88,7 +88,9 @@ class ActiveSet:
         out, state = np.empty((len(lams), self.size)), self._state
         state[1:] = 0
         while state[1] < len(lams):
-            kernels.pivot(self.gram, table, lams, linears, *noises(size, self._blur), x, out, *self._kept)
+            kernels.pivot(
+                self.gram, table, lams, linears, *noises(size, self._data_precision), x, out, *self._kept
+            )
         return out
 
     def meet(
@@ -97,7 +99,7 @@ class ActiveSet:
         budgets: Vector,
         start: Vector,
         lam: float,
-        faint: float,
+        negligible_lam: float,
         sweeps: int = 0,
         linears: Vector | None = None,
     ) -> tuple[Vector, Vector]:
@@ -107,8 +109,8 @@ class ActiveSet:
         step = max(int(kernels.WORK / 20 / (self.size + 10) ** 2), 1)  # so that Python can see Ctrl-C
         for part in (slice(first, first + step) for first in range(0, len(budgets), step)):
             lam = budget_kernel.meet(
-                self.gram, table, budgets[part], linears[part], *noises(1.0, self._blur), x, out[part],
-                *self._kept, lam, faint, lams[part],
+                self.gram, table, budgets[part], linears[part], *noises(1.0, self._data_precision), x,
+                out[part], *self._kept, lam, negligible_lam, lams[part],
             )  # fmt: skip
         return out, lams
 
@@ -132,7 +134,7 @@ class ActiveSet:
     def _refactor(self, table: Vector, x: Vector) -> None:
         """Factorise the columns that are free at x in one go, if they differ much from the basis."""
         offset = x - table[CENTRE]
-        smooth = (table[KINK] == 0) & (table[SHIFT] > 0)
+        smooth = (table[L1] == 0) & (table[SHIFT] > 0)
         free = ((offset != 0) | smooth) & (x > table[LOWER]) & (x < table[UPPER])
         if np.count_nonzero(free != (self._side != 0)) < max(BLOCKED, self._state[0] // 8):
             return

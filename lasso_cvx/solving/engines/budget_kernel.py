@@ -4,18 +4,18 @@ import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.compiled import compiled
-from lasso_cvx.solving.engines.kernels import KINK, LINEAR, LOWER, UPPER, backward, dot, forward, pivot
+from lasso_cvx.solving.engines.kernels import L1, LINEAR, LOWER, UPPER, backward, dot, forward, pivot
 
 CLOSE = 2e-14  # a penalty this near the budget, relatively, meets it
 
 
 @compiled
-def _slide(terms: Vector, x: Vector, basis: Indices, count: int, rates: Vector, rise: float) -> bool:
+def _slide(table: Vector, x: Vector, basis: Indices, count: int, rates: Vector, rise: float) -> bool:
     """Move x as a rise in lam would, unless that meets a kink or a bound."""
     for i in range(count):
         j = basis[i]
         new = x[j] - rise * rates[i]
-        if new * x[j] * terms[KINK, j] < 0 or not terms[LOWER, j] <= new <= terms[UPPER, j]:
+        if new * x[j] * table[L1, j] < 0 or not table[LOWER, j] <= new <= table[UPPER, j]:
             return False
     for i in range(count):
         x[basis[i]] -= rise * rates[i]
@@ -24,32 +24,46 @@ def _slide(terms: Vector, x: Vector, basis: Indices, count: int, rates: Vector, 
 
 @compiled
 def meet(
-    G: Vector, terms: Vector, budgets: Vector, linears: Vector, noise: float, blur: float, x: Vector,
-    out: Vector, R: Vector, basis: Indices, side: Vector, state: Indices,
-    lam: float, faint: float, lams: Vector,
+    G: Vector, table: Vector, budgets: Vector, linears: Vector, noise: float, data_precision: float,
+    x: Vector, out: Vector, R: Vector, basis: Indices, side: Vector, state: Indices,
+    lam: float, negligible_lam: float, lams: Vector,
 ) -> float:  # fmt: skip
     """Newton's method from `lam`, for each budget in turn. Return the last lam tried.
 
     Answers go to `out`, and their multipliers to `lams`, which keeps its entry where a budget is not met.
-    A lam of 0 is tried only from below `faint`, so that the fit has the least penalty. The rest is `pivot`'s.
+    A lam of 0 is tried only from below `negligible_lam`, so that the fit has the least penalty. The rest is
+    `pivot`'s.
     """
     trial, z, rates = np.empty(1), np.empty(len(x)), np.empty(len(x))
     spent, slope = 0.0, 0.0
     for b in range(len(budgets)):
         budget, over, under = budgets[b], -1.0, np.inf
         for j in range(len(x) if len(linears) else 0):
-            terms[LINEAR, j] = linears[b, j]
+            table[LINEAR, j] = linears[b, j]
         if slope > 0 and not len(linears):
             lam = max(lam + (spent - budget) / slope, 0.2 * lam)
         for _ in range(60):
             trial[0], state[1], state[2] = lam, 0, 0
             while state[1] == 0:
-                pivot(G, terms, trial, terms[:0], noise, blur, x, out[b : b + 1], R, basis, side, state)
+                pivot(
+                    G,
+                    table,
+                    trial,
+                    table[:0],
+                    noise,
+                    data_precision,
+                    x,
+                    out[b : b + 1],
+                    R,
+                    basis,
+                    side,
+                    state,
+                )
             count, spent = state[0], 0.0
             for j in range(len(x)):
-                spent += terms[KINK, j] * abs(x[j])
+                spent += table[L1, j] * abs(x[j])
             for i in range(count):
-                z[i] = terms[KINK, basis[i]] * side[basis[i]]
+                z[i] = table[L1, basis[i]] * side[basis[i]]
             forward(R, count, z)
             slope = dot(z[:count], z[:count])
             rise = (spent - budget) / slope
@@ -58,16 +72,16 @@ def meet(
                 break
             if abs(rise) <= 1e-11 * lam:  # finer than lam itself can be set
                 backward(R, count, z, rates)
-                if _slide(terms, out[b], basis, count, rates, rise):
+                if _slide(table, out[b], basis, count, rates, rise):
                     lams[b] = lam + rise
                 break
             over, under = (lam, under) if spent > budget else (over, lam)
-            if under <= faint and over < 0:
+            if under <= negligible_lam and over < 0:
                 lam = 0.0
             elif over < 0:
-                lam = max(lam + rise, lam * (0.03 if slope > 0 and lam + rise < 0 else 0.2), faint)
+                lam = max(lam + rise, lam * (0.03 if slope > 0 and lam + rise < 0 else 0.2), negligible_lam)
             elif over < lam + rise < under:
                 lam += rise
             else:
-                lam = max(10 * lam, faint) if under == np.inf else 0.5 * (over + under)
+                lam = max(10 * lam, negligible_lam) if under == np.inf else 0.5 * (over + under)
     return lam

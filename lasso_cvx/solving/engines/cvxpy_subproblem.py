@@ -28,11 +28,11 @@ class TooLarge(SolveError):
 
 
 def is_quadratic_program(scaled: Scaled, budget: bool) -> bool:
-    terms = scaled.terms
+    regulariser = scaled.regulariser
     return (
         isinstance(scaled.loss, Squared | Huber)
-        and terms.curve is None
-        and not (budget and terms.ridge is not None)
+        and regulariser.curve is None
+        and not (budget and regulariser.ridge is not None)
     )
 
 
@@ -49,11 +49,11 @@ class _Compiled(NamedTuple):
     form: Formulation
     columns: Indices
     strength: float
-    stretch: Vector  # x is this multiple of the variable
+    variable_scale: Vector  # x is this multiple of the variable
     gain: float  # the objective's multiplier
 
 
-class Proposer:
+class CvxpySubproblem:
     """One solver.
 
     With `reuse` the strength is a Parameter, and the problem is compiled once per working set. `precise`
@@ -74,11 +74,11 @@ class Proposer:
 
     def propose(self, working: WorkingSet, strength: float) -> tuple[Points, float]:
         """The solver's answer, or the null model if that is no worse; and the answer's objective."""
-        point, scaled, terms = self.answer(working, strength), working.scaled, working.terms
-        if terms.rows is None:  # nothing fixes the coefficient of a column that is all zero
+        point, scaled, regulariser = self.answer(working, strength), working.scaled, working.regulariser
+        if regulariser.linear is None:  # nothing fixes the coefficient of a column that is all zero
             point.x[0, scaled.columns.dead[working.selector]] = 0
         objective = self.objective(working, point, strength)
-        if terms.admits_zero and not objective < scaled.null_objective:
+        if regulariser.admits_zero and not objective < scaled.null_objective:
             return Points.one(0 * point.x[0], scaled.null_intercept, point.lam[0]), objective
         return point, objective
 
@@ -86,7 +86,7 @@ class Proposer:
         scaled = working.scaled
         with np.errstate(over="ignore"):
             loss = scaled.w @ scaled.loss.value(working.design.times(point.x[0]) + point.x0[0], scaled.y)
-        return float(loss + (0 if self.budget else strength * working.terms.value(point.x[0])))
+        return float(loss + (0 if self.budget else strength * working.regulariser.value(point.x[0])))
 
     def answer(self, working: WorkingSet, strength: float) -> Points:
         """The solver's answer, as it gave it."""
@@ -106,16 +106,16 @@ class Proposer:
         if not outcome.solved or not np.isfinite(form.coef.value).all():
             cause = f"raised {outcome.error}" if outcome.error else "found no solution"
             raise SolveError(f"{self.solver} {cause}")
-        x, lam = compiled.stretch * form.coef.value, strength
+        x, lam = compiled.variable_scale * form.coef.value, strength
         if form.budget is not None:
             lam = max(float(np.sum(form.budget.dual_value)), 0.0) / (compiled.gain * (compiled.strength or 1))
-        rows, nu = working.terms.rows, None
+        rows, nu = working.regulariser.linear, None
         if (
             rows is not None
             and not self.precise
             and (slopes := form.problem.constraints[-1].dual_value) is not None
         ):
-            nu = np.nan_to_num(np.ravel(slopes)) / (compiled.gain * rows.lengths(compiled.stretch))
+            nu = np.nan_to_num(np.ravel(slopes)) / (compiled.gain * rows.lengths(compiled.variable_scale))
         if scaled.quadratic or not scaled.intercept:
             return Points.one(x, scaled.null_intercept, lam, nu=nu)
         x0 = float(form.intercept.value)
@@ -124,7 +124,7 @@ class Proposer:
         return Points.one(x, x0, lam, nu=nu)
 
     def _compile(self, working: WorkingSet, strength: float) -> _Compiled:
-        scaled, design, terms = working.scaled, working.design, working.terms
+        scaled, design, regulariser = working.scaled, working.design, working.regulariser
         n, k = design.shape
         gram = scaled.quadratic and (k * k <= design.matrix.size or (k <= 1.4 * n and not design.sparse))
         entries = k * k if gram else design.matrix.size + (0 if scaled.quadratic else 10 * n)
@@ -137,45 +137,52 @@ class Proposer:
         # A variable that the penalty holds far below 1 is stretched, so that solvers' tolerances suit it.
         gain = 1 / max(scaled.null_objective, 1e-6) if scaled.null_objective > 1e-20 else 1.0
         weight = 1 / (strength or 1) if self.budget else gain * strength
-        stretch = 1 / np.maximum(terms.steepness(weight), 1) if terms.admits_zero and weight else np.ones(k)
-        terms = terms.scaled(stretch)
-        terms = terms.times(weight) if weight else terms.unpenalised()
+        variable_scale = (
+            1 / np.maximum(regulariser.inverse_scale(weight), 1)
+            if regulariser.admits_zero and weight
+            else np.ones(k)
+        )
+        regulariser = regulariser.scaled(variable_scale)
+        regulariser = regulariser.times(weight) if weight else regulariser.unpenalised()
 
         def loss(variable: cp.Expression, intercept: cp.Expression) -> cp.Expression:
             if gram:
-                return self._from_gram(working, variable, stretch, gain)
+                return self._from_gram(working, variable, variable_scale, gain)
             if design.sparse and design.scale is not None:  # the intercept takes up the centring
-                eta = design.matrix.multiply(stretch / design.scale) @ variable
+                eta = design.matrix.multiply(variable_scale / design.scale) @ variable
             else:
-                eta = (design.dense() * stretch) @ variable
+                eta = (design.dense() * variable_scale) @ variable
             return gain * scaled.loss.average(eta + intercept if free else eta, scaled.y, scaled.w)
 
         free = scaled.intercept and not (gram or (scaled.quadratic and not design.sparse))
         given = cp.Parameter(nonneg=True) if self.reuse else float(strength > 0 or not self.budget)
         exact = self.solver in ("CLARABEL", "SCS", "MOSEK")  # those with power cones
         form = formulate(
-            loss, terms, given, budget=self.budget, intercept=free, split=scaled.problem.split, exact=exact,
-            linked=not self.precise,
+            loss, regulariser, given, budget=self.budget, intercept=free, split=scaled.problem.split,
+            exact=exact, linked=not self.precise,
         )  # fmt: skip
         if self.solver == "SCS":  # which refuses a problem with no constraint
             slack = cp.Problem(
                 form.problem.objective, [0 * cp.sum(form.coef) <= 1, *form.problem.constraints]
             )
             form = replace(form, problem=slack)
-        return _Compiled(form, working.columns, strength, stretch, gain)
+        return _Compiled(form, working.columns, strength, variable_scale, gain)
 
     def _from_gram(
-        self, working: WorkingSet, variable: cp.Expression, stretch: Vector, gain: float
+        self, working: WorkingSet, variable: cp.Expression, variable_scale: Vector, gain: float
     ) -> cp.Expression:
         """Squared loss with the rows summed up. Cone solvers get a square root of the Gram matrix."""
-        k, scaled = len(stretch), working.scaled
-        gram, pull = working.active_set().gram[:k, :k], scaled.null_pull[working.selector]
+        k, scaled = len(variable_scale), working.scaled
+        gram, correlation = working.active_set().gram[:k, :k], scaled.null_correlation[working.selector]
         if self.solver in _QUADRATIC_OBJECTIVE:
-            matrix = (gram + gram.T) * np.outer(0.25 * gain * stretch, stretch)
-            return cp.quad_form(variable, matrix, assume_PSD=True) - (gain * stretch * pull) @ variable
+            matrix = (gram + gram.T) * np.outer(0.25 * gain * variable_scale, variable_scale)
+            return (
+                cp.quad_form(variable, matrix, assume_PSD=True)
+                - (gain * variable_scale * correlation) @ variable
+            )
         factor, order, rank, _ = la.lapack.dpstrf(gram, tol=1e-14)
         root, target = np.zeros((max(rank, 1), k)), np.zeros(max(rank, 1))
         root[:rank, order - 1] = np.triu(factor[:rank])
         if rank:
-            target = la.solve_triangular(factor[:rank, :rank], pull[order[:rank] - 1], trans="T")
-        return 0.5 * gain * cp.sum_squares((root * stretch) @ variable - target)
+            target = la.solve_triangular(factor[:rank, :rank], correlation[order[:rank] - 1], trans="T")
+        return 0.5 * gain * cp.sum_squares((root * variable_scale) @ variable - target)

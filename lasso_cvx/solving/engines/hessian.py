@@ -23,11 +23,11 @@ DENSE_ROWS = 600  # with more, conjugate gradients on sparse X take the place of
 SPARSE_COLUMNS = 300  # from here on, sweeps over sparse columns are tried before a dense factor
 
 
-class Curvature:
+class LossHessian:
     """The loss's Hessian Z' diag(weights) Z, with the intercept minimised out."""
 
     def __init__(self, design: Design, curvature: Vector, scaled: Scaled) -> None:
-        w, intercept, self.blur = scaled.w, scaled.intercept, scaled.blur
+        w, intercept, self.data_precision = scaled.w, scaled.intercept, scaled.data_precision
         self.design, self.curvature, self.weights = design, curvature, w * curvature
         # A small floor lets the intercept move when no row has curvature.
         self.total = self.weights.sum() + 1e-16 * (curvature.min() == 0) + 1e-100 if intercept else np.inf
@@ -49,7 +49,7 @@ class Curvature:
 
     @cached_property
     def active_set(self) -> ActiveSet:
-        return ActiveSet(self.gram, self.blur)
+        return ActiveSet(self.gram, self.data_precision)
 
     @cached_property
     def _root(self) -> tuple[sp.csc_array, Vector, Vector]:
@@ -66,7 +66,7 @@ class Curvature:
         if locals_:
             hessian = self.gram.copy()
             for envelope, local in locals_:
-                if envelope.rows is None:
+                if envelope.linear is None:
                     table[kernels.SHIFT] += local.diagonal
                 for sign, root in _roots(envelope, local):
                     if root.nnz > 0.05 * np.prod(root.shape) or len(hessian) < 100:
@@ -75,7 +75,9 @@ class Curvature:
                     else:
                         entries = (root.T @ root).tocoo()
                         hessian[entries.coords] += sign * entries.data
-            return ActiveSet(hessian, self.blur).solve(table, np.array([lam]), start, size, sweeps)[0]
+            return ActiveSet(hessian, self.data_precision).solve(table, np.array([lam]), start, size, sweeps)[
+                0
+            ]
         if self.design.sparse and len(start) >= SPARSE_COLUMNS and "active_set" not in vars(self):
             if self._swept(table, lam, start, 2 * EPS * size):
                 return start
@@ -103,7 +105,7 @@ class Curvature:
         root, parts, extra = np.sqrt(self.weights[rows]), [], np.empty((0, k))
         groups = sp.csr_array((0, k))  # the Hessian has minus the square of this
         for envelope, local in locals_:
-            if envelope.rows is None:
+            if envelope.linear is None:
                 shift = shift + local.diagonal
             for sign, factor in _roots(envelope, local):
                 if sign < 0:
@@ -126,9 +128,11 @@ class Curvature:
 
         def solver(diagonal: Vector) -> Callable[[Vector], Vector]:
             if parts:
-                stiff = sum(parts[1:], parts[0])  # its rounding error could cancel a small diagonal
+                coupling = sum(parts[1:], parts[0])  # its rounding error could cancel a small diagonal
                 return splu(
-                    sp.csc_array(stiff + sp.diags_array(diagonal + 1e-14 * stiff.diagonal()) - back @ groups)
+                    sp.csc_array(
+                        coupling + sp.diags_array(diagonal + 1e-14 * coupling.diagonal()) - back @ groups
+                    )
                 ).solve
             rest = np.maximum(1 - groups.power(2) @ (1 / diagonal), 1e-15)
 
@@ -164,9 +168,11 @@ class Curvature:
 
 def _roots(envelope: Envelope, local: Proximal) -> list[tuple[float, sp.csr_array]]:
     """The part of an envelope's Hessian that is not diagonal, as sign * F'F."""
-    if envelope.rows is not None:
+    if envelope.linear is not None:
         moving = np.flatnonzero(local.diagonal)
-        rows = envelope.rows.matrix if len(moving) == len(local.diagonal) else envelope.rows.matrix[moving]
+        rows = (
+            envelope.linear.matrix if len(moving) == len(local.diagonal) else envelope.linear.matrix[moving]
+        )
         entries = rows.data * np.repeat(np.sqrt(local.diagonal[moving]), np.diff(rows.indptr))
         return [(1.0, _like(rows, entries))] if len(moving) else []
     if local.factor is None or envelope.members is None:

@@ -2,7 +2,7 @@
 
     x'(G + diag(shift))x / 2 + linear'x + lam * sum_j kink_j |x_j - centre_j|,    lower <= x <= upper.
 
-`terms` holds linear, shift, kink, centre, lower and upper as its rows. Every kernel returns after a
+`table` holds linear, shift, kink, centre, lower and upper as its rows. Every kernel returns after a
 bounded amount of work, so that Python can see Ctrl-C.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 from lasso_cvx.model.arrays import EPS, Indices, Vector
 from lasso_cvx.model.compiled import compiled
 
-LINEAR, SHIFT, KINK, CENTRE, LOWER, UPPER = range(6)
+LINEAR, SHIFT, L1, CENTRE, LOWER, UPPER = range(6)
 # A squared pivot this small, relative to the diagonal, may be the rounding error of a dependent column.
 DEPENDENT = 1e-9
 DEFINITE = 1e-14  # the same where a shift rules out dependence
@@ -35,11 +35,11 @@ def dot(a: Vector, b: Vector) -> float:
 
 
 @compiled
-def _gradient(G: Vector, terms: Vector, x: Vector, g: Vector) -> float:
+def _gradient(G: Vector, table: Vector, x: Vector, g: Vector) -> float:
     """Fill in the smooth part's gradient, and return the size of the sums, for judging rounding."""
     size = 0.0
     for j in range(len(x)):
-        g[j] = terms[LINEAR, j] + terms[SHIFT, j] * x[j]
+        g[j] = table[LINEAR, j] + table[SHIFT, j] * x[j]
     for j in range(len(x)):
         if x[j] != 0:
             add(g, G[j], x[j])
@@ -73,13 +73,13 @@ def backward(R: Vector, count: int, z: Vector, out: Vector) -> None:
 
 @compiled
 def _append(
-    G: Vector, shift: float, R: Vector, basis: Indices, count: int, j: int, z: Vector, urge: float
+    G: Vector, shift: float, R: Vector, basis: Indices, count: int, j: int, z: Vector, significance: float
 ) -> int:
     """Extend the Cholesky factor by column j. Return 1 if it is independent, 2 if forced, and 0 if refused.
 
-    `urge` is its violation in units of rounding error. A dependent column inherits the errors of those it
-    depends on, and is forced only if it exceeds them all. It then gets a tiny pivot, so the next Newton step
-    is a long one along the null direction, and ends where another column leaves: a swap.
+    `significance` is its violation in units of rounding error. A dependent column inherits the errors of
+    those it depends on, and is forced only if it exceeds them all. It then gets a tiny pivot, so the next
+    Newton step is a long one along the null direction, and ends where another column leaves: a swap.
     """
     for i in range(count):
         z[i] = G[j, basis[i]]
@@ -87,14 +87,17 @@ def _append(
     diagonal = G[j, j] + shift
     pivot = diagonal - dot(z[:count], z[:count])
     weak = pivot <= (DEFINITE if shift > 0 else DEPENDENT) * diagonal
-    if pivot <= 1e-4 * diagonal and (urge > 1 if weak else shift == 0):
+    if pivot <= 1e-4 * diagonal and (significance > 1 if weak else shift == 0):
         weights, total, squares = np.empty(count), 0.0, 0.0
         backward(R, count, z, weights)
         for i in range(count):
             size = abs(weights[i]) * np.sqrt(abs(G[basis[i], basis[i]]))
             total, squares = total + size, squares + size * size
-        weak, urge = weak or pivot <= 8 * EPS * squares, urge / (1 + total / np.sqrt(diagonal + 1e-100))
-    if weak and not urge > 1:
+        weak, significance = (
+            weak or pivot <= 8 * EPS * squares,
+            significance / (1 + total / np.sqrt(diagonal + 1e-100)),
+        )
+    if weak and not significance > 1:
         return 0
     for i in range(count):
         R[i, count] = z[i]
@@ -123,7 +126,7 @@ def _remove(R: Vector, basis: Indices, count: int, q: int, z: Vector) -> None:
 
 @compiled
 def _descend(
-    terms: Vector,
+    table: Vector,
     lam: float,
     x: Vector,
     g: Vector,
@@ -137,23 +140,23 @@ def _descend(
     step = np.empty(count)
     for i in range(count):
         j = basis[i]
-        z[i] = -g[j] - lam * terms[KINK, j] * side[j]
+        z[i] = -g[j] - lam * table[L1, j] * side[j]
     forward(R, count, z)
     while count > 0:
         backward(R, count, z, step)
-        share, blocking, stop = 1.0, -1, 0.0
+        length, blocking, stop = 1.0, -1, 0.0
         for i in range(count):
             j = basis[i]
             if step[i] != 0:
-                end = terms[UPPER, j] if step[i] > 0 else terms[LOWER, j]
-                if lam * terms[KINK, j] > 0 and side[j] * step[i] < 0:
-                    end = min(end, terms[CENTRE, j]) if step[i] > 0 else max(end, terms[CENTRE, j])
-                reach = max((end - x[j]) / step[i], 0.0)
-                if reach <= share:
-                    share, blocking, stop = reach, i, end
+                end = table[UPPER, j] if step[i] > 0 else table[LOWER, j]
+                if lam * table[L1, j] > 0 and side[j] * step[i] < 0:
+                    end = min(end, table[CENTRE, j]) if step[i] > 0 else max(end, table[CENTRE, j])
+                max_step = max((end - x[j]) / step[i], 0.0)
+                if max_step <= length:
+                    length, blocking, stop = max_step, i, end
         for i in range(count):
-            x[basis[i]] += share * step[i]
-            z[i] *= 1 - share
+            x[basis[i]] += length * step[i]
+            z[i] *= 1 - length
         if blocking < 0:
             break
         x[basis[blocking]], side[basis[blocking]] = stop, 0.0
@@ -164,7 +167,7 @@ def _descend(
 
 @compiled
 def pivot(
-    G: Vector, terms: Vector, lams: Vector, linears: Vector, noise: float, blur: float, x: Vector,
+    G: Vector, table: Vector, lams: Vector, linears: Vector, noise: float, data_precision: float, x: Vector,
     out: Vector, R: Vector, basis: Indices, side: Vector, state: Indices,
 ) -> None:  # fmt: skip
     """A primal active-set method, for each lam in turn, from x. Answers go to the rows of `out`.
@@ -173,67 +176,67 @@ def pivot(
 
     R is the upper Cholesky factor of the basis, the columns free to move; side is +1 or -1 for those, by
     their side of the kink, and 0 for the rest. `state` holds the basis's size, the number of lams done,
-    and the rounds spent on the next. A gradient within `noise` moves no column, and one within `blur`
-    no dependent column.
+    and the rounds spent on the next. A gradient within `noise` moves no column, and one within
+    `data_precision` no dependent column.
     """
     k, count = len(x), state[0]
-    g, z, excess, roots, wanting = np.empty(k), np.empty(k), np.empty(k), np.empty(k), np.empty(k, np.intp)
+    g, z, excess, roots, violating = np.empty(k), np.empty(k), np.empty(k), np.empty(k), np.empty(k, np.intp)
     work = 0.0
     for j in range(k):
-        roots[j] = np.sqrt(abs(G[j, j]) + terms[SHIFT, j]) + 1e-100
-        offset = x[j] - terms[CENTRE, j]
+        roots[j] = np.sqrt(abs(G[j, j]) + table[SHIFT, j]) + 1e-100
+        offset = x[j] - table[CENTRE, j]
         if offset != 0 and side[j] != 0:
             side[j] = np.sign(offset)
-        elif offset != 0 and state[2] == 0 and terms[LOWER, j] < x[j] < terms[UPPER, j] and work < WORK:
+        elif offset != 0 and state[2] == 0 and table[LOWER, j] < x[j] < table[UPPER, j] and work < WORK:
             work += count * count
-            if _append(G, terms[SHIFT, j], R, basis, count, j, z, 0.0):
+            if _append(G, table[SHIFT, j], R, basis, count, j, z, 0.0):
                 side[j], count = np.sign(offset), count + 1
-    size = _gradient(G, terms, x, g)
+    size = _gradient(G, table, x, g)
     near, nearby = np.empty(k, np.intp), 0
     work, polished, quick, forced = 0.0, 0, False, -1
     while state[1] < len(lams) and (work < WORK or forced >= 0):
         lam, before = lams[state[1]], count
         if state[2] == 0:
             for j in range(k if len(linears) else 0):
-                g[j] += linears[state[1], j] - terms[LINEAR, j]
-                terms[LINEAR, j] = linears[state[1], j]
+                g[j] += linears[state[1], j] - table[LINEAR, j]
+                table[LINEAR, j] = linears[state[1], j]
             # Until the support settles, only the columns that may change it have their gradients updated.
             nearby, waiting = 0, 0
             for j in range(k if count > 30 else 0):
-                if side[j] != 0 or abs(g[j]) >= 0.95 * lam * terms[KINK, j]:
+                if side[j] != 0 or abs(g[j]) >= 0.95 * lam * table[L1, j]:
                     near[nearby], nearby, waiting = j, nearby + 1, waiting + (side[j] == 0)
             quick = 0 < waiting < count // 3
-        count = _descend(terms, lam, x, g, R, basis, side, count, z)
+        count = _descend(table, lam, x, g, R, basis, side, count, z)
         if forced >= 0 and count > 0 and basis[count - 1] == forced:
             # After the swap its true pivot is known. A made-up one would spoil later swaps, ever more.
-            _append(G, terms[SHIFT, forced], R, basis, count - 1, forced, z, np.inf)
+            _append(G, table[SHIFT, forced], R, basis, count - 1, forced, z, np.inf)
         forced = -1
         work += k * (count + 1.0) + (before - count) * before * before
         state[2] += 1
 
-        entered, rough = 0, False
+        entered, inexact = 0, False
         while True:
             for i in range(nearby if quick else 0):
                 j = near[i]
-                g[j] = -lam * terms[KINK, j] * side[j]
+                g[j] = -lam * table[L1, j] * side[j]
                 if side[j] == 0:
-                    g[j] = terms[LINEAR, j] + terms[SHIFT, j] * x[j] + dot(x, G[j])
+                    g[j] = table[LINEAR, j] + table[SHIFT, j] * x[j] + dot(x, G[j])
             if not quick:
-                size = _gradient(G, terms, x, g)
+                size = _gradient(G, table, x, g)
             violators = 0
             for i in range(nearby if quick else k):
                 j = near[i] if quick else i
-                weight, root = lam * terms[KINK, j], roots[j]
-                tolerance = noise + 2 * EPS * (root * size + abs(terms[LINEAR, j]) + weight)
+                weight, root = lam * table[L1, j], roots[j]
+                tolerance = noise + 2 * EPS * (root * size + abs(table[LINEAR, j]) + weight)
                 if side[j] != 0:
-                    rough = rough or abs(g[j] + weight * side[j]) > 2 * tolerance
+                    inexact = inexact or abs(g[j] + weight * side[j]) > 2 * tolerance
                     continue
-                rise = -g[j] - (weight if x[j] >= terms[CENTRE, j] else -weight)
-                fall = g[j] - (weight if x[j] <= terms[CENTRE, j] else -weight)
-                if (rise > tolerance and x[j] < terms[UPPER, j]) or (
-                    fall > tolerance and x[j] > terms[LOWER, j]
+                rise = -g[j] - (weight if x[j] >= table[CENTRE, j] else -weight)
+                fall = g[j] - (weight if x[j] <= table[CENTRE, j] else -weight)
+                if (rise > tolerance and x[j] < table[UPPER, j]) or (
+                    fall > tolerance and x[j] > table[LOWER, j]
                 ):
-                    wanting[violators], excess[violators] = j, (rise if rise > fall else -fall) / root
+                    violating[violators], excess[violators] = j, (rise if rise > fall else -fall) / root
                     violators += 1
 
             # Several columns enter at once. Some may leave again without moving, but never all of them.
@@ -241,14 +244,18 @@ def pivot(
                 best = 0
                 for i in range(violators):
                     best = i if abs(excess[i]) > abs(excess[best]) else best
-                j, most = wanting[best], excess[best]
+                j, most = violating[best], excess[best]
                 if most == 0:
                     break
-                urge = (abs(most) * roots[j] - blur) / (noise + 2 * EPS * roots[j] * size + 1e-300)
-                joined = _append(G, terms[SHIFT, j], R, basis, count, j, z, 0.0 if entered or quick else urge)
+                significance = (abs(most) * roots[j] - data_precision) / (
+                    noise + 2 * EPS * roots[j] * size + 1e-300
+                )
+                joined = _append(
+                    G, table[SHIFT, j], R, basis, count, j, z, 0.0 if entered or quick else significance
+                )
                 work, excess[best] = work + count * count, 0.0
                 if joined:
-                    side[j] = np.sign(x[j] - terms[CENTRE, j] if x[j] != terms[CENTRE, j] else most)
+                    side[j] = np.sign(x[j] - table[CENTRE, j] if x[j] != table[CENTRE, j] else most)
                     count, entered, forced = count + 1, entered + 1, j if joined == 2 else -1
                 if joined == 2 or (not joined and (entered > 0 or quick)):
                     break
@@ -256,7 +263,7 @@ def pivot(
                 break
             quick = False
 
-        if entered == 0 and rough and polished < 3:
+        if entered == 0 and inexact and polished < 3:
             polished += 1
         elif entered == 0:
             for j in range(k):
@@ -266,27 +273,27 @@ def pivot(
 
 
 @compiled
-def _coordinate(terms: Vector, lam: float, j: int, x: float, g: float, curvature: float) -> float:
+def _coordinate(table: Vector, lam: float, j: int, x: float, g: float, curvature: float) -> float:
     """The best value of x_j with all others held."""
-    target, threshold = x - g / curvature, lam * terms[KINK, j] / curvature
-    best = min(max(terms[CENTRE, j], target - threshold), target + threshold)
-    return min(max(best, terms[LOWER, j]), terms[UPPER, j])
+    target, threshold = x - g / curvature, lam * table[L1, j] / curvature
+    best = min(max(table[CENTRE, j], target - threshold), target + threshold)
+    return min(max(best, table[LOWER, j]), table[UPPER, j])
 
 
 @compiled
-def sweep(G: Vector, terms: Vector, lam: float, x: Vector, sweeps: int) -> None:
+def sweep(G: Vector, table: Vector, lam: float, x: Vector, sweeps: int) -> None:
     """Coordinate descent on the Gram matrix, until a sweep hardly changes the support."""
     g = np.empty(len(x))
-    _gradient(G, terms, x, g)
+    _gradient(G, table, x, g)
     for _ in range(sweeps):
         changes = 0
         for j in range(len(x)):
-            curvature = G[j, j] + terms[SHIFT, j]
-            new = _coordinate(terms, lam, j, x[j], g[j], curvature) if curvature > 0 else x[j]
+            curvature = G[j, j] + table[SHIFT, j]
+            new = _coordinate(table, lam, j, x[j], g[j], curvature) if curvature > 0 else x[j]
             if new != x[j]:
-                changes += (new == terms[CENTRE, j]) or (x[j] == terms[CENTRE, j])
+                changes += (new == table[CENTRE, j]) or (x[j] == table[CENTRE, j])
                 add(g, G[j], new - x[j])
-                g[j] += terms[SHIFT, j] * (new - x[j])
+                g[j] += table[SHIFT, j] * (new - x[j])
                 x[j] = new
         if changes <= len(x) // 500:
             break
@@ -294,7 +301,7 @@ def sweep(G: Vector, terms: Vector, lam: float, x: Vector, sweeps: int) -> None:
 
 @compiled
 def sweep_sparse(
-    starts: Any, rows: Any, values: Vector, means: Vector, diagonal: Vector, terms: Vector, lam: float,
+    starts: Any, rows: Any, values: Vector, means: Vector, diagonal: Vector, table: Vector, lam: float,
     x: Vector, fit: Vector, tolerance: float, sweeps: int,
 ) -> float:  # fmt: skip
     """Coordinate descent for G = S'S - means means', from S in CSC form. `fit` is S x, kept up to date.
@@ -309,19 +316,19 @@ def sweep_sparse(
         count = 0
         for i in range(total):
             j = i if whole else live[i]
-            curvature = diagonal[j] + terms[SHIFT, j]
+            curvature = diagonal[j] + table[SHIFT, j]
             if curvature <= 0:
                 continue
-            g = terms[LINEAR, j] + terms[SHIFT, j] * x[j] - means[j] * along
+            g = table[LINEAR, j] + table[SHIFT, j] * x[j] - means[j] * along
             for e in range(starts[j], starts[j + 1]):
                 g += values[e] * fit[rows[e]]
-            new = _coordinate(terms, lam, j, x[j], g, curvature)
+            new = _coordinate(table, lam, j, x[j], g, curvature)
             move = new - x[j]
             if move != 0:
                 for e in range(starts[j], starts[j + 1]):
                     fit[rows[e]] += move * values[e]
                 x[j], along, largest = new, along + move * means[j], max(largest, abs(move) * curvature)
-            if new != terms[CENTRE, j]:
+            if new != table[CENTRE, j]:
                 live[count], count = j, count + 1
         if whole and largest <= tolerance:
             break

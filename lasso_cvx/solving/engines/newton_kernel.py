@@ -1,6 +1,6 @@
 """Newton's method for logistic loss on data so small that NumPy's calls would cost more than their sums.
 
-Each step has its own Hessian. As in `chord`, whatever does not converge is left to `Newton`.
+Each step has its own Hessian. As in `chord`, whatever does not converge is left to `AugmentedLagrangian`.
 """
 
 import numpy as np
@@ -9,47 +9,55 @@ from lasso_cvx.model.arrays import Mask, Vector
 from lasso_cvx.model.compiled import compiled
 from lasso_cvx.model.losses import Logistic
 from lasso_cvx.optimality.points import Points
-from lasso_cvx.solving.engines.active_set import kernel_terms, noises
-from lasso_cvx.solving.engines.augmented_lagrangian import Newton
+from lasso_cvx.solving.engines.active_set import kernel_table, noises
+from lasso_cvx.solving.engines.augmented_lagrangian import AugmentedLagrangian
 from lasso_cvx.solving.engines.kernels import LINEAR, LOWER, SHIFT, UPPER, add, dot, pivot
 
 _derivative, _curvature = compiled(Logistic.derivative), compiled(Logistic.curvature)
 
 
-def is_small(newton: Newton, count: int) -> bool:
+def is_small(newton: AugmentedLagrangian, count: int) -> bool:
     """Whether `count` lams are solved faster here. Many share their Hessians in `chord`."""
     n, k = newton.design.shape
     return type(newton.scaled.loss) is Logistic and (n + 5 * k) * (k + 8) ** 2 < (4e6 if count == 1 else 1e6)
 
 
-def small_logistic(newton: Newton, start: Points, lams: Vector) -> tuple[Points, Mask]:
+def small_logistic(newton: AugmentedLagrangian, start: Points, lams: Vector) -> tuple[Points, Mask]:
     """The optimum for each positive lam in turn, with its dual point, and which of them converged."""
-    scaled, terms, (n, k), count = newton.scaled, newton.terms, newton.design.shape, len(lams)
+    scaled, regulariser, (n, k), count = newton.scaled, newton.regulariser, newton.design.shape, len(lams)
     out, converged = (
         Points(np.empty((count, k)), np.empty(count), lams, np.empty((count, n))),
         np.zeros(count, bool),
     )
-    table = kernel_terms(terms, np.zeros(k))
+    table = kernel_table(regulariser, np.zeros(k))
     _follow(
         np.array(newton.design.dense().T, order="C"), scaled.y, scaled.w, scaled.intercept, table,
-        np.zeros(k) if terms.ridge is None else terms.ridge, lams, *noises(1.0, scaled.blur),
-        start.x[0].copy(), float(start.x0[0]), out.x, out.x0, out.u, converged,
+        np.zeros(k) if regulariser.ridge is None else regulariser.ridge, lams,
+        *noises(1.0, scaled.data_precision), start.x[0].copy(), float(start.x0[0]),
+        out.x, out.x0, out.u, converged,
     )  # fmt: skip
     return out, converged
 
 
 @compiled
 def _model(
-    Z: Vector, weights: Vector, slopes: Vector, total: float, pull: float, G: Vector, means: Vector, g: Vector
+    Z: Vector,
+    weights: Vector,
+    slopes: Vector,
+    total: float,
+    slope_sum: float,
+    G: Vector,
+    means: Vector,
+    g: Vector,
 ) -> None:
     """The Hessian and the gradient with the intercept minimised out.
 
-    `pull` is the sum of the slopes, and `total` that of the weights, or inf if there is no intercept.
+    `slope_sum` is the sum of the slopes, and `total` that of the weights, or inf if there is no intercept.
     """
     weighted = np.empty(len(weights))
     for j in range(len(Z)):
         means[j] = dot(Z[j], weights) / total
-        g[j] = dot(Z[j], slopes) - pull * means[j]
+        g[j] = dot(Z[j], slopes) - slope_sum * means[j]
         for i in range(len(weights)):
             weighted[i] = weights[i] * (Z[j, i] - means[j])
         for c in range(j + 1):
@@ -58,8 +66,9 @@ def _model(
 
 @compiled
 def _follow(
-    Z: Vector, y: Vector, w: Vector, intercept: bool, terms: Vector, ridge: Vector, lams: Vector,
-    noise: float, blur: float, x: Vector, x0: float, xs: Vector, x0s: Vector, us: Vector, converged: Mask,
+    Z: Vector, y: Vector, w: Vector, intercept: bool, table: Vector, ridge: Vector, lams: Vector,
+    noise: float, data_precision: float, x: Vector, x0: float, xs: Vector, x0s: Vector, us: Vector,
+    converged: Mask,
 ) -> None:  # fmt: skip
     """Z has a row for each column."""
     k, n = Z.shape
@@ -80,33 +89,47 @@ def _follow(
                 guess = x[j] + ahead * (x[j] - xs[m - 2, j])
                 x[j] = guess if guess * x[j] > 0 else 0.0
         for j in range(k):
-            terms[SHIFT, j], x[j] = lams[m] * ridge[j], min(max(x[j], terms[LOWER, j]), terms[UPPER, j])
+            table[SHIFT, j], x[j] = lams[m] * ridge[j], min(max(x[j], table[LOWER, j]), table[UPPER, j])
         dual, moved = us[m], np.inf
         for i in range(n):
             eta[i] = x0
         for j in range(k):
             add(eta, Z[j], x[j])
         for step in range(25):
-            miss, size, total, pull = 0.0, 0.0, 0.0 if intercept else np.inf, 0.0
+            residual, size, total, slope_sum = 0.0, 0.0, 0.0 if intercept else np.inf, 0.0
             for i in range(n):
                 u = _derivative(None, eta[i], y[i])
-                miss, size = miss + (w[i] * (u - dual[i]) ** 2 if step else np.inf), size + w[i] * u * u
+                residual, size = (
+                    residual + (w[i] * (u - dual[i]) ** 2 if step else np.inf),
+                    size + w[i] * u * u,
+                )
                 slopes[i] = w[i] * u
-            if miss <= 1e-24 * size and moved < 1:
+            if residual <= 1e-24 * size and moved < 1:
                 converged[m] = True
                 break
             for i in range(n):
                 weights[i] = w[i] * _curvature(None, eta[i], y[i])
-                total, pull = total + weights[i], pull + slopes[i]
-            _model(Z, weights, slopes, total, pull, G, means, g)
+                total, slope_sum = total + weights[i], slope_sum + slopes[i]
+            _model(Z, weights, slopes, total, slope_sum, G, means, g)
             for j in range(k):
-                terms[LINEAR, j], old[j], side[j] = g[j] - dot(G[j], x), x[j], 0.0
+                table[LINEAR, j], old[j], side[j] = g[j] - dot(G[j], x), x[j], 0.0
             state[0] = state[1] = state[2] = 0
             while state[1] == 0:
                 pivot(
-                    G, terms, lams[m : m + 1], terms[:0], noise, blur, x, xs[m : m + 1], R, basis, side, state
+                    G,
+                    table,
+                    lams[m : m + 1],
+                    table[:0],
+                    noise,
+                    data_precision,
+                    x,
+                    xs[m : m + 1],
+                    R,
+                    basis,
+                    side,
+                    state,
                 )
-            move = -pull / total
+            move = -slope_sum / total
             for j in range(k):
                 move -= means[j] * (x[j] - old[j])
             x0s[m] = x0 = x0 + move

@@ -1,34 +1,34 @@
 """Newton's method for a smooth loss at several lams at once, with one Hessian and no line search.
 
 Sharing the Hessian turns the passes over the data into matrix products. Whatever does not converge is
-left to `Newton`, which has the safeguards.
+left to `AugmentedLagrangian`, which has the safeguards.
 """
 
 import numpy as np
 
 from lasso_cvx.model.arrays import Mask, Vector
 from lasso_cvx.optimality.points import Points
-from lasso_cvx.solving.engines.active_set import kernel_terms
-from lasso_cvx.solving.engines.augmented_lagrangian import Newton
-from lasso_cvx.solving.engines.hessian import Curvature
+from lasso_cvx.solving.engines.active_set import kernel_table
+from lasso_cvx.solving.engines.augmented_lagrangian import AugmentedLagrangian
+from lasso_cvx.solving.engines.hessian import LossHessian
 from lasso_cvx.solving.engines.kernels import SHIFT
 
 
-def chord(newton: Newton, guess: Points, lam: Vector) -> tuple[Points, Mask]:
+def chord(newton: AugmentedLagrangian, guess: Points, lam: Vector) -> tuple[Points, Mask]:
     """Improve a guess for each lam. Return them with their dual points, and which of them converged.
 
     A ridge allows only one lam.
     """
-    scaled, design, terms = newton.scaled, newton.design, newton.terms
+    scaled, design, regulariser = newton.scaled, newton.design, newton.regulariser
     loss, y, w, (n, k) = scaled.loss, scaled.y, scaled.w, design.shape
     x, x0, live = guess.x, guess.x0, np.arange(len(lam))
-    precision = 3e-3 if newton.coarse else 4e-12 if len(lam) > 1 else 1e-12  # of the slopes, relatively
+    precision = 3e-3 if newton.inexact else 4e-12 if len(lam) > 1 else 1e-12  # of the slopes, relatively
     eta = design.times(x) + x0[:, None]
     u = loss.derivative(eta, y)
     out, converged = Points(x.copy(), x0.copy(), lam, np.zeros_like(u)), np.zeros(len(lam), bool)
-    table, middle, start = kernel_terms(terms, np.zeros(k)), len(lam) // 2, x[0]
-    if terms.ridge is not None:
-        table[SHIFT] = lam[0] * terms.ridge
+    table, middle, start = kernel_table(regulariser, np.zeros(k)), len(lam) // 2, x[0]
+    if regulariser.ridge is not None:
+        table[SHIFT] = lam[0] * regulariser.ridge
     # How far the curvature may drift before a new Hessian pays for itself.
     drift = 0.15 if len(lam) > 1 else 0.002 if n * k * k < 1e6 else min(0.002 * k, 0.2)
     model, previous, moving = newton.curvature, np.full(len(lam), np.inf), True
@@ -37,9 +37,9 @@ def chord(newton: Newton, guess: Points, lam: Vector) -> tuple[Points, Mask]:
             curvature = loss.curvature(eta, y)
             anchor = curvature[np.abs(live - middle).argmin()]
             if model is None or _drift(anchor, model.curvature, w) > drift:
-                model = newton.curvature = Curvature(design, anchor, scaled)
+                model = newton.curvature = LossHessian(design, anchor, scaled)
             gain = np.maximum(curvature @ model.weights, 1e-100) / (model.curvature @ model.weights)
-            gain = gain if terms.ridge is None else np.ones(1)
+            gain = gain if regulariser.ridge is None else np.ones(1)
         assert model is not None
         weighted = u * w
         total = weighted.sum(1)

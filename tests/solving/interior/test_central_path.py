@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lasso_cvx as lc
-from lasso_cvx.solving.drivers.working_set_loop import Trace
+from lasso_cvx.solving.drivers.working_set_loop import WorkingSetLoop
 from lasso_cvx.solving.engines.interior import interior_point
 from lasso_cvx.solving.strengths import prepare
 
@@ -27,9 +27,9 @@ TERMS = {
 def by_interior_point(problem, bordered):
     scaled, (over, strength) = prepare(problem), problem.strength
     strengths = np.array([strength if over == "t" else strength / scaled.unit])
-    answer = Trace(scaled, strengths, over == "t", None, partial(interior_point, bordered=bordered)).run(
-        None
-    )[0]
+    answer = WorkingSetLoop(
+        scaled, strengths, over == "t", None, partial(interior_point, bordered=bordered)
+    ).run(None)[0]
     return answer.evidence.certificate(0, problem, 1e-10)
 
 

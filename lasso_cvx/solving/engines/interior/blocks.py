@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lasso_cvx.model.arrays import EPS, Mask, Matrix, Vector
-from lasso_cvx.model.prox_terms import Norms
+from lasso_cvx.model.prox_terms import GroupNorms
 
 RIGID = 1e60  # the root of an equality's stiffness
 _SIDES = np.array([[1.0], [-1.0]])
@@ -23,18 +23,18 @@ class Move(NamedTuple):
     """The change of a block's state, the share of it that reaches a boundary, and the penalty after it."""
 
     changes: tuple[Vector, ...]
-    reach: float
+    max_step: float
     penalty: float
 
 
 class Block:
-    """`miss` is how far t is from the value that the block's own state stands for."""
+    """`residual` is how far t is from the value that the block's own state stands for."""
 
     matrix: Matrix
     level: Any = 0.0
-    force: Vector
-    stiffness: Vector
-    miss: Vector
+    dual: Vector
+    root_weight: Vector
+    residual: Vector
 
     def linearise(self, z: Vector, lam: float) -> None:
         """Set the force, the stiffness and the miss."""
@@ -44,16 +44,16 @@ class Block:
         """The change of force if t stays where the state has it."""
         raise NotImplementedError
 
-    def move(self, dforce: Vector, dz: Vector, mu: float, dlam: float) -> Move:
+    def move(self, ddual: Vector, dz: Vector, mu: float, dlam: float) -> Move:
         """What a step does to the state. The first change is that of the force, or of its direction."""
         raise NotImplementedError
 
-    def advance(self, move: Move, share: float) -> None:
+    def advance(self, move: Move, length: float) -> None:
         raise NotImplementedError
 
     def root(self, values: Matrix) -> Matrix:
         """Multiply by the square root of the force's derivative in t."""
-        return (self.stiffness * values.T).T
+        return (self.root_weight * values.T).T
 
     def products(self) -> Vector:
         """What mu is the target for."""
@@ -61,15 +61,15 @@ class Block:
 
     def tight(self, move: Move) -> Mask:
         """The rows whose t is 0 at the optimum, as told by the move that aims at mu = 0."""
-        return np.zeros(len(self.force), bool)
+        return np.zeros(len(self.dual), bool)
 
     def _unexplained(self, z: Vector, explained: Vector) -> Vector:
-        miss = self.matrix @ z - self.level - explained
+        residual = self.matrix @ z - self.level - explained
         noise = 8 * EPS * (abs(self.matrix) @ np.abs(z) + np.abs(self.level) + np.abs(explained))
-        return np.where(np.abs(miss) > noise, miss, 0)
+        return np.where(np.abs(residual) > noise, residual, 0)
 
 
-def reach(values: Any, changes: Any) -> float:
+def max_step(values: Any, changes: Any) -> float:
     """The multiple of the changes at which the first of these positive values is zero."""
     return float(np.min(np.where(changes < 0, -values / changes, np.inf), initial=np.inf))
 
@@ -90,40 +90,40 @@ class Hinges(Block):
         self._length, self._limits, self._finite = abs(matrix) @ length + 1e-100, limits, limits < np.inf
         t, self._bound = _SIDES * (matrix @ z - level), self._finite.sum(0) == 1
         slack = np.maximum(t, self._length)
-        self.force = np.where(self._bound, -(_SIDES * self._finite * mu / slack).sum(0), 0)
-        self.room = limits - _SIDES * self.force
+        self.dual = np.where(self._bound, -(_SIDES * self._finite * mu / slack).sum(0), 0)
+        self.room = limits - _SIDES * self.dual
         self.excess = np.where(self._bound, slack, np.maximum(t, 0) + mu / self.room.min(0)) * self._finite
 
     def linearise(self, z: Vector, lam: float) -> None:
         limits = np.where(self.cost > 0, lam * self.cost, self._limits)
-        self.force = np.clip(self.force, -limits[1], limits[0])
-        self.stiffness = (self.give + (self.excess / self.room).sum(0) + RIGID**-2) ** -0.5
-        self.miss = self._unexplained(z, self.excess[0] - self.excess[1] + self.give * self.force)
+        self.dual = np.clip(self.dual, -limits[1], limits[0])
+        self.root_weight = (self.give + (self.excess / self.room).sum(0) + RIGID**-2) ** -0.5
+        self.residual = self._unexplained(z, self.excess[0] - self.excess[1] + self.give * self.dual)
         # Where bounds leave no interior, closing their miss faster than mu falls would blow the forces up.
-        self.miss[self._bound] *= 0.9
+        self.residual[self._bound] *= 0.9
 
     def _rise(self, mu: float, droom: Any) -> Vector:
         return (mu - self.excess * droom) / self.room - self.excess
 
     def shift(self, mu: float, dlam: float) -> Vector:
         rise = self._rise(mu, self.cost * dlam)
-        return self.stiffness**2 * (rise[1] - rise[0])
+        return self.root_weight**2 * (rise[1] - rise[0])
 
-    def move(self, dforce: Vector, dz: Vector, mu: float, dlam: float) -> Move:
-        droom = self.cost * dlam - _SIDES * dforce
+    def move(self, ddual: Vector, dz: Vector, mu: float, dlam: float) -> Move:
+        droom = self.cost * dlam - _SIDES * ddual
         rise = self._rise(mu, droom)
         # A force at its limit leaves the change of its room to rounding, so that is taken from t instead.
         spent = (self.room < 1e-3 * self.room[::-1]) & self._finite[::-1]
         rise = np.where(
-            spent, rise[::-1] + _SIDES * (self.matrix @ dz + self.miss - self.give * dforce), rise
+            spent, rise[::-1] + _SIDES * (self.matrix @ dz + self.residual - self.give * ddual), rise
         )
         droom = np.where(spent, (mu - self.room * (self.excess + rise)) / self.excess, droom)
-        most = min(reach(self.room, droom), reach(self.excess, rise))
-        return Move((dforce, droom, rise), most, float((self.cost * (self.excess + rise)).sum()))
+        most = min(max_step(self.room, droom), max_step(self.excess, rise))
+        return Move((ddual, droom, rise), most, float((self.cost * (self.excess + rise)).sum()))
 
-    def advance(self, move: Move, share: float) -> None:
-        for state, change in zip((self.force, self.room, self.excess), move.changes):
-            state += share * change
+    def advance(self, move: Move, length: float) -> None:
+        for state, change in zip((self.dual, self.room, self.excess), move.changes):
+            state += length * change
 
     def products(self) -> Vector:
         return self.excess[self._finite] * self.room[self._finite]
@@ -136,13 +136,13 @@ class Hinges(Block):
 class Balls(Block):
     """The norms of groups: force = lam * v and t = size * v, where `room` = (1 - |v|^2) / 2 or size is 0."""
 
-    def __init__(self, norms: Norms, identity: Vector, z: Vector, lam: float, mu: float) -> None:
+    def __init__(self, norms: GroupNorms, identity: Vector, z: Vector, lam: float, mu: float) -> None:
         self.matrix = (norms.a[:, None] * identity)[norms.covered]
         self._group = np.unique(norms.group[norms.covered], return_inverse=True)[1]
         t = self.matrix @ z
         self.size = 2 * np.sqrt(self._sums(t * t)) + 2 * mu / lam
         self.v = t / self.size[self._group]
-        self.force, self.room = lam * self.v, (1 - self._sums(self.v**2)) / 2
+        self.dual, self.room = lam * self.v, (1 - self._sums(self.v**2)) / 2
 
     def _sums(self, values: Vector) -> Vector:
         sums = np.zeros((self._group.max() + 1, *values.shape[1:]))
@@ -150,9 +150,9 @@ class Balls(Block):
         return sums
 
     def linearise(self, z: Vector, lam: float) -> None:
-        self._lam, self.force = lam, lam * self.v
-        self.stiffness = np.sqrt(lam / self.size)[self._group]
-        self.miss = self._unexplained(z, self.size[self._group] * self.v)
+        self._lam, self.dual = lam, lam * self.v
+        self.root_weight = np.sqrt(lam / self.size)[self._group]
+        self.residual = self._unexplained(z, self.size[self._group] * self.v)
         self._squares = self._sums(self.v**2) + 1e-300
 
     def root(self, values: Matrix) -> Matrix:
@@ -167,25 +167,25 @@ class Balls(Block):
         along = self._lam / self.size * self.room / (self.room + self._squares)
         return self.v * (dlam - (along * self._rise(mu, dlam))[self._group])
 
-    def move(self, dforce: Vector, dz: Vector, mu: float, dlam: float) -> Move:
-        dv = (dforce - dlam * self.v) / self._lam
+    def move(self, ddual: Vector, dz: Vector, mu: float, dlam: float) -> Move:
+        dv = (ddual - dlam * self.v) / self._lam
         outward, bend = self._sums(self.v * dv), self._sums(dv * dv) / 2
         # Near the sphere, v'dv is lost in rounding, so it is taken from the change of t instead.
-        along = self._sums(self.v * (self.matrix @ dz + self.miss)) - self._squares * self._rise(mu, dlam)
+        along = self._sums(self.v * (self.matrix @ dz + self.residual)) - self._squares * self._rise(mu, dlam)
         outward = np.where(
             self.room < 1e-3, along * self.room / self.size / (self.room + self._squares), outward
         )
         rise = self._rise(mu, dlam) + self.size / self.room * outward
         edge = 2 * self.room / (outward + np.sqrt(outward**2 + 4 * bend * self.room) + 1e-300)
         return Move(
-            (dv, rise, outward, bend), min(reach(self.size, rise), edge.min()), (self.size + rise).sum()
+            (dv, rise, outward, bend), min(max_step(self.size, rise), edge.min()), (self.size + rise).sum()
         )
 
-    def advance(self, move: Move, share: float) -> None:
+    def advance(self, move: Move, length: float) -> None:
         dv, rise, outward, bend = move.changes
-        self.v += share * dv
-        self.size += share * rise
-        self.room -= share * (outward + share * bend)
+        self.v += length * dv
+        self.size += length * rise
+        self.room -= length * (outward + length * bend)
 
     def products(self) -> Vector:
         return self._lam * self.size * self.room
@@ -209,20 +209,24 @@ class Smooth(Block):
     """A term that is replaced by the `tangent` near its t and force, at this lam."""
 
     def __init__(self, matrix: Matrix, tangent: Callable[[Vector, Vector, float], Tangent]) -> None:
-        self.matrix, self._rule, self.force = matrix, tangent, np.zeros(matrix.shape[0])
+        self.matrix, self._rule, self.dual = matrix, tangent, np.zeros(matrix.shape[0])
 
     def linearise(self, z: Vector, lam: float) -> None:
         t = self.matrix @ z
-        self._tangent = tangent = self._rule(t, self.force, lam)
-        self.force, self.stiffness, self.miss = tangent.slope, np.sqrt(tangent.curvature), t - tangent.point
+        self._tangent = tangent = self._rule(t, self.dual, lam)
+        self.dual, self.root_weight, self.residual = (
+            tangent.slope,
+            np.sqrt(tangent.curvature),
+            t - tangent.point,
+        )
         self._gradient = 0 * t if tangent.penalty is None else tangent.slope / lam
 
     def shift(self, mu: float, dlam: float) -> Vector:
         return dlam * self._gradient
 
-    def move(self, dforce: Vector, dz: Vector, mu: float, dlam: float) -> Move:
-        penalty = (self._tangent.penalty or 0.0) + self._gradient @ (self.matrix @ dz + self.miss)
-        return Move((dforce,), np.inf, float(penalty))
+    def move(self, ddual: Vector, dz: Vector, mu: float, dlam: float) -> Move:
+        penalty = (self._tangent.penalty or 0.0) + self._gradient @ (self.matrix @ dz + self.residual)
+        return Move((ddual,), np.inf, float(penalty))
 
-    def advance(self, move: Move, share: float) -> None:
-        self.force = self.force + share * move.changes[0]
+    def advance(self, move: Move, length: float) -> None:
+        self.dual = self.dual + length * move.changes[0]

@@ -14,10 +14,10 @@ import scipy.sparse as sp
 
 from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Matrix, Vector
-from lasso_cvx.model.prox_terms import Norms
+from lasso_cvx.model.prox_terms import GroupNorms
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.points import Points
-from lasso_cvx.solving.engines.interior.blocks import RIGID, Move, Smooth, reach
+from lasso_cvx.solving.engines.interior.blocks import RIGID, Move, Smooth, max_step
 from lasso_cvx.solving.engines.interior.bordered import Bordered
 from lasso_cvx.solving.engines.interior.graded import Graded
 from lasso_cvx.solving.engines.interior.layout import Layout
@@ -29,12 +29,16 @@ MAX_STEPS = 300
 
 def is_bordered(scaled: Scaled) -> bool:
     """Whether many sparse rows tie the columns of a wide X, which is where `Bordered` is the fastest."""
-    (n, p), terms = scaled.design.shape, scaled.terms
-    if terms.rows is None or not scaled.user_terms.couples or isinstance(terms.curve, Norms):
+    (n, p), regulariser = scaled.design.shape, scaled.regulariser
+    if (
+        regulariser.linear is None
+        or not scaled.user_regulariser.couples
+        or isinstance(regulariser.curve, GroupNorms)
+    ):
         return False
-    if np.count_nonzero(terms.rows.hard) > p:  # dependent equalities would make the factor singular
+    if np.count_nonzero(regulariser.linear.hard) > p:  # dependent equalities would make the factor singular
         return False
-    return p > max(n, 150) and terms.rows.matrix.nnz <= 10 * p and n * n * p <= MAX_WORK / 3
+    return p > max(n, 150) and regulariser.linear.matrix.nnz <= 10 * p and n * n * p <= MAX_WORK / 3
 
 
 def interior_point(
@@ -44,7 +48,7 @@ def interior_point(
 
     `damping` multiplies the pull that keeps steps from drifting along dependent columns.
     """
-    (n, k), rows = working.design.shape, working.terms.rows
+    (n, k), rows = working.design.shape, working.regulariser.linear
     if not bordered and (n + 2 * k + (len(rows.cost) if rows else 0)) * (k + 20) ** 2 > MAX_WORK:
         raise SolveError("the interior-point method was not tried on a problem this large")
     try:
@@ -54,7 +58,7 @@ def interior_point(
             point = free._replace(x=point.x, x0=point.x0)
     except (ValueError, RuntimeError, la.LinAlgError):  # SciPy's refusals of what is not finite, or singular
         raise SolveError("the interior-point method broke down") from None
-    working.sweep_dust(point)
+    working.round_to_structure(point)
     return point
 
 
@@ -79,10 +83,10 @@ class _Path:
         )
         self.z, self.lam, self.slack = layout.start, layout.lam, (layout.budget or 0) / 2
         self.lag = 0.0  # what the loss's model missed in the last step, in units of the objective
-        self._ends = np.cumsum([len(block.force) for block in self.blocks])
+        self._ends = np.cumsum([len(block.dual) for block in self.blocks])
 
     def follow(self) -> Points:
-        share, calm, late = 1.0, 0, 0
+        length, calm, late = 1.0, 0, 0
         for _ in range(MAX_STEPS):
             for block in self.blocks:
                 block.linearise(self.z, self.lam)
@@ -91,25 +95,27 @@ class _Path:
             least = 1e-15 * float(self.scaled.size(self.layout.objective(self.z)))
             mean = products.mean() if len(products) else least
             # A very short step means that some force hugs its limit, and a larger mu draws it back.
-            wanted = mean * (0.1 if share > 0.6 else 0.3 if share > 0.3 else 0.9 if share > 0.05 else 5)
+            wanted = mean * (0.1 if length > 0.6 else 0.3 if length > 0.3 else 0.9 if length > 0.05 else 5)
             mu = max(wanted, least, min(mean, 0.1 * self.lag / max(len(products), 1)))
             system = self._system(mu)
             if calm == 3 or late == 40:
                 break
-            share, settled = self._advance(self._direction(system, mu), mu)
+            length, settled = self._advance(self._direction(system, mu), mu)
             late += mean < 2 * least
             calm = calm + 1 if settled and late > 3 else 0
         last = self._direction(system, 0.0)
         self._balance(system)
         z = self._on_face(last, mu)
-        slack = self.budget and self.layout.terms.value(z[: self.layout.k]) < 0.999 * self.budget
+        slack = self.budget and self.layout.regulariser.value(z[: self.layout.k]) < 0.999 * self.budget
         return self.layout.point(z, 0.0 if slack else self.lam)
 
     def _system(self, mu: float, *more: Matrix) -> Graded | Bordered:
         """The Newton system, with a light pull towards z for the directions that nothing else holds."""
         layout, loss = self.layout, self.layout.loss
-        slopes = np.sqrt((loss.force**2 + loss.shift(mu, 0.0) ** 2) @ (1 / self.scaled.w))
-        damping = self.damping * np.sqrt(mu + (1e-13 + 100 * self.scaled.blur) * slopes) * layout.hold
+        slopes = np.sqrt((loss.dual**2 + loss.shift(mu, 0.0) ** 2) @ (1 / self.scaled.w))
+        damping = (
+            self.damping * np.sqrt(mu + (1e-13 + 100 * self.scaled.data_precision) * slopes) * layout.hold
+        )
         first, *rows = (block.root(block.matrix) for block in self.blocks)
         if not layout.sparse:
             return Graded(np.vstack([first, *rows, np.diag(damping), *more]))
@@ -118,10 +124,10 @@ class _Path:
 
     def _direction(self, system: Graded | Bordered, mu: float) -> _Direction:
         blocks, lam = self.blocks, self.lam
-        offset = np.concatenate([*(block.root(block.miss) for block in blocks), 0 * self.z])
+        offset = np.concatenate([*(block.root(block.residual) for block in blocks), 0 * self.z])
 
         def solved(dlam: float) -> tuple[Vector, Vector]:
-            return system.solve(np.sum([(b.force + b.shift(mu, dlam)) @ b.matrix for b in blocks], 0), offset)
+            return system.solve(np.sum([(b.dual + b.shift(mu, dlam)) @ b.matrix for b in blocks], 0), offset)
 
         def direction(dlam: float, dz: Vector, residuals: Vector) -> _Direction:
             parts = zip(blocks, np.split(residuals, self._ends))
@@ -134,45 +140,47 @@ class _Path:
         # The step and its penalty are linear in dlam, and so is the slack that lam * slack = mu asks for.
         far = solved(lam)
         here, there = direction(0.0, *near).penalty, direction(lam, *far).penalty
-        share = (here + mu / lam - self.budget) / (self.slack + max(here - there, 0))
-        return direction(share * lam, *(a + share * (b - a) for a, b in zip(near, far)))
+        length = (here + mu / lam - self.budget) / (self.slack + max(here - there, 0))
+        return direction(length * lam, *(a + length * (b - a) for a, b in zip(near, far)))
 
     def _advance(self, direction: _Direction, mu: float) -> tuple[float, bool]:
         """Take the share of the step that the boundaries and the loss allow. Also tell if z has settled."""
         (dz, dlam, moves), dslack = direction, 0.0
-        most = min(move.reach for move in moves)
+        most = min(move.max_step for move in moves)
         if self.budget:  # lam falls slowly, since a curved penalty outgrows its tangent
             dslack = (mu - self.slack * dlam) / self.lam - self.slack
-            most = min(most, reach(np.array([0.7 * self.lam, self.slack]), np.array([dlam, dslack])))
-        share = min(1.0, 0.97 * most)
-        while (error := self._model_error(share * dz, share * moves[0].changes[0])) > 0.3 and share > 1e-12:
-            share /= 2
+            most = min(most, max_step(np.array([0.7 * self.lam, self.slack]), np.array([dlam, dslack])))
+        length = min(1.0, 0.97 * most)
+        while (
+            error := self._model_error(length * dz, length * moves[0].changes[0])
+        ) > 0.3 and length > 1e-12:
+            length /= 2
         self.z, self.lam, self.slack = (
-            self.z + share * dz,
-            self.lam + share * dlam,
-            self.slack + share * dslack,
+            self.z + length * dz,
+            self.lam + length * dlam,
+            self.slack + length * dslack,
         )
         for block, move in zip(self.blocks, moves):
-            block.advance(move, share)
+            block.advance(move, length)
         short = bool((np.abs(dz) <= 1e-7 * (np.abs(self.z) + self.layout.length)).all())
-        return share, share == 1 and error < 1e-9 and short
+        return length, length == 1 and error < 1e-9 and short
 
-    def _model_error(self, dz: Vector, dforce: Vector) -> float:
+    def _model_error(self, dz: Vector, ddual: Vector) -> float:
         """How far a smooth loss's slopes after a step are from those foreseen, relatively."""
         scaled, loss = self.scaled, self.layout.loss
         if scaled.quadratic or not isinstance(loss, Smooth):
             return 0.0
         true = scaled.w * scaled.loss.derivative(loss.matrix @ (self.z + dz), scaled.y)
-        miss = np.abs(true - loss.force - dforce)
-        self.lag = float(miss @ np.abs(loss.matrix @ dz))
-        return float(miss.sum() / (np.abs(loss.force).sum() + np.abs(dforce).sum() + 1e-13))
+        residual = np.abs(true - loss.dual - ddual)
+        self.lag = float(residual @ np.abs(loss.matrix @ dz))
+        return float(residual.sum() / (np.abs(loss.dual).sum() + np.abs(ddual).sum() + 1e-13))
 
     def _balance(self, system: Graded | Bordered) -> None:
         """Take the last step's rounding errors out of the forces, so that they cancel on every column."""
-        gradient = np.sum([block.force @ block.matrix for block in self.blocks], 0)
+        gradient = np.sum([block.dual @ block.matrix for block in self.blocks], 0)
         residuals = system.solve(gradient, np.zeros(self._ends[-1] + len(self.z)))[1]
         for block, residual in zip(self.blocks, np.split(residuals, self._ends)):
-            block.force = block.force + block.root(residual)
+            block.dual = block.dual + block.root(residual)
 
     def _on_face(self, last: _Direction, mu: float) -> Vector:
         """z with its tight rows met exactly, unless that makes it worse. `last` aims at mu = 0."""
@@ -188,13 +196,15 @@ class _Path:
         entries = sp.csr_array(face)
         alone = np.flatnonzero(np.diff(entries.indptr) == 1)  # kinks, bounds and groups at zero
         z[entries.indices[entries.indptr[alone]]] = level[alone] / entries.data[entries.indptr[alone]]
-        k, bounds = self.layout.k, self.layout.terms.bounds
+        k, bounds = self.layout.k, self.layout.regulariser.bounds
         snapped, inside = (np.append(np.clip(point[:k], *bounds), point[k:]) for point in (z, self.z))
         return snapped if self._merit(snapped) <= self._merit(inside) + 1e3 * mu else inside
 
     def _merit(self, z: Vector) -> float:
         """The objective, with a charge for missing a constraint or the budget."""
-        terms, x, objective = self.layout.terms, z[: self.layout.k], self.layout.objective(z)
-        over = max(terms.value(x) / self.budget - 1 - 1e-13, 0) if self.budget else 0
+        regulariser, x, objective = self.layout.regulariser, z[: self.layout.k], self.layout.objective(z)
+        over = max(regulariser.value(x) / self.budget - 1 - 1e-13, 0) if self.budget else 0
         size = float(self.scaled.size(objective))
-        return objective + size * (terms.breach(x[None], np.array([self.lam / size]))[0] + over)
+        return objective + size * (
+            regulariser.relative_infeasibility(x[None], np.array([self.lam / size]))[0] + over
+        )

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from lasso_cvx.model.arrays import Matrix, Vector
 from lasso_cvx.model.feasibility import feasible_point
 from lasso_cvx.model.losses import Huber, Quantile
-from lasso_cvx.model.prox_terms import Curve, Norms
+from lasso_cvx.model.prox_terms import GroupNorms, ProxTerm
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.engines.interior.blocks import Balls, Block, Hinges, Smooth, Tangent
 from lasso_cvx.solving.engines.working_set import WorkingSet
@@ -21,26 +21,28 @@ class Layout:
     """
 
     def __init__(self, working: WorkingSet, strength: float, budget: bool, sparse: bool) -> None:
-        self.scaled, self.terms = scaled, terms = working.scaled, working.terms
+        self.scaled, self.regulariser = scaled, regulariser = working.scaled, working.regulariser
         self.budget, (n, self.k) = strength if budget else None, working.design.shape
         ones = np.ones(int(scaled.intercept))
         self.Z = np.column_stack([working.design.dense(), np.tile(ones, (n, 1))])
-        self.start = np.append(feasible_point(terms), scaled.null_intercept * ones)
+        self.start = np.append(feasible_point(regulariser), scaled.null_intercept * ones)
         self.lam = 0.0 if budget else strength
         mu = float(scaled.size(self.objective(self.start)))
         if budget:  # the smoothed penalty then starts within the budget
-            self.lam = 8 * mu * (self.k + (len(terms.rows.cost) if terms.rows else 0)) / strength
-        self.length = np.append(terms.stretch(self.lam / mu), ones)
+            self.lam = (
+                8 * mu * (self.k + (len(regulariser.linear.cost) if regulariser.linear else 0)) / strength
+            )
+        self.length = np.append(regulariser.variable_scale(self.lam / mu), ones)
         # A column of zeros has no scale of its own, and rows may need it to move as far as any other.
         hold = np.where(scaled.columns.dead, scaled.factor / scaled.factor.max(), 1)
         self.hold = np.append(hold[working.selector], ones)
         self.sparse, identity = sparse, sp.eye_array(self.k, len(self.start), format="csr")
         self._identity = identity if sparse else identity.toarray()
         self.loss, self._hinges = self._of_loss(mu), self._of_hinges(mu)
-        self.blocks = [self.loss, self._hinges, *(self._of_curves(mu) if self.lam > 0 else ())]
+        self.blocks = [self.loss, self._hinges, *(self._of_prox_terms(mu) if self.lam > 0 else ())]
 
     def objective(self, z: Vector) -> float:
-        scaled, penalty = self.scaled, 0 if self.budget else self.lam * self.terms.value(z[: self.k])
+        scaled, penalty = self.scaled, 0 if self.budget else self.lam * self.regulariser.value(z[: self.k])
         return float(scaled.w @ scaled.loss.value(self.Z @ z, scaled.y) + penalty)
 
     def stacked(self, parts: list[Matrix]) -> Matrix:
@@ -48,16 +50,16 @@ class Layout:
 
     def point(self, z: Vector, lam: float) -> Points:
         """z, with the blocks' forces as its dual point."""
-        k, rows = self.k, self.terms.rows
+        k, rows = self.k, self.regulariser.linear
         nu: Any = (
-            np.bincount(self._places, self._hinges.force, 2 * k + len(rows.cost))[2 * k :] if rows else None
+            np.bincount(self._places, self._hinges.dual, 2 * k + len(rows.cost))[2 * k :] if rows else None
         )
-        return Points.one(z[:k], z[k:].sum(), lam, self.loss.force / self.scaled.w, nu)
+        return Points.one(z[:k], z[k:].sum(), lam, self.loss.dual / self.scaled.w, nu)
 
     def _of_loss(self, mu: float) -> Block:
         loss, y, w = self.scaled.loss, self.scaled.y, self.scaled.w
 
-        def tangent(t: Vector, force: Vector, lam: float) -> Tangent:
+        def tangent(t: Vector, dual: Vector, lam: float) -> Tangent:
             return Tangent(t, w * loss.derivative(t, y), w * loss.curvature(t, y))
 
         if not isinstance(loss, Huber | Quantile):
@@ -67,9 +69,9 @@ class Layout:
 
     def _of_hinges(self, mu: float) -> Hinges:
         """The kinks and the box, as rows of the identity, followed by the terms' rows."""
-        terms, k, rows, identity = self.terms, self.k, self.terms.rows, self._identity
+        regulariser, k, rows, identity = self.regulariser, self.k, self.regulariser.linear, self._identity
         matrix = self.stacked([identity, identity, *([rows.matrix @ identity] if rows else [])])
-        parts = [(np.zeros(k), np.zeros(k), terms.kink), (*terms.bounds, np.full(k, np.inf))]
+        parts = [(np.zeros(k), np.zeros(k), regulariser.l1), (*regulariser.bounds, np.full(k, np.inf))]
         parts += [(rows.lower, rows.upper, rows.cost)] if rows else []
         lower, upper, cost = np.concatenate(parts, axis=1)
         hard = np.isinf(cost)
@@ -86,30 +88,30 @@ class Layout:
             matrix[self._places], level[used], limits, cost[self._places], 0.0, self.start, self.length, mu
         )
 
-    def _of_curves(self, mu: float) -> list[Block]:
-        ridge, curve = self.terms.ridge, self.terms.curve
+    def _of_prox_terms(self, mu: float) -> list[Block]:
+        ridge, curve = self.regulariser.ridge, self.regulariser.curve
         blocks = [] if ridge is None else [self._of_ridge(ridge)]
         if curve is None or not curve.covered.any():
             return blocks
-        if isinstance(curve, Norms):
+        if isinstance(curve, GroupNorms):
             return [*blocks, Balls(curve, self._identity, self.start, self.lam, mu)]
         return [*blocks, self._of_prox(curve, mu)]
 
     def _of_ridge(self, ridge: Vector) -> Block:
-        def tangent(t: Vector, force: Vector, lam: float) -> Tangent:
+        def tangent(t: Vector, dual: Vector, lam: float) -> Tangent:
             return Tangent(t, lam * ridge * t, lam * ridge, float(ridge @ t**2 / 2))
 
         return Smooth(self._identity, tangent)
 
-    def _of_prox(self, curve: Curve, mu: float) -> Block:
+    def _of_prox(self, curve: ProxTerm, mu: float) -> Block:
         """A separable curve. Its prox finds the nearest point of its graph, however steep that is."""
         length = self.length[: self.k]
-        stretched = curve.scaled(length)
+        rescaled = curve.scaled(length)
 
-        def tangent(t: Vector, force: Vector, lam: float) -> Tangent:
+        def tangent(t: Vector, dual: Vector, lam: float) -> Tangent:
             rho = mu * max(lam / self.lam, 1e-6)
-            point, slope, diagonal, _ = stretched.prox(t + force / rho, lam, rho)
+            point, slope, diagonal, _ = rescaled.prox(t + dual / rho, lam, rho)
             curvature = diagonal / np.maximum(1 - diagonal / rho, 1e-15)
-            return Tangent(point, slope, curvature, float(stretched.value(point)))
+            return Tangent(point, slope, curvature, float(rescaled.value(point)))
 
         return Smooth(sp.diags_array(1 / length) @ self._identity, tangent)
