@@ -222,6 +222,8 @@ class Problem(Summary):
             row_labels=None if self.row_labels is None else self.row_labels[rows],
             _checksum=None,
         )
+        if self.sample_weight is not None and (self.sample_weight % 1).any():
+            vars(other).update(frequency_weights=False)  # even if those that are left are whole numbers
         return other
 
     def replace(self, **changes: Any) -> Problem:

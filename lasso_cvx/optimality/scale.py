@@ -15,7 +15,7 @@ from lasso_cvx.model.losses import Loss
 OUTLYING = 100  # times the median row's loss
 DOMINANT = 1e4  # times the residuals; an ordinary path ends well short of this
 PERFECT = 1e-11  # residuals this small, beside coefficients of order one, are rounding
-RESOLVED = 1e8  # times its rounding error is the least size, so that rounding alone never fails a gap of 1e-6
+RESOLVED = 1e7  # times its rounding error is the least size, so that rounding alone never fails a gap of 1e-6
 
 
 class Residuals(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ import numpy as np
 from lasso_cvx.errors import LassoCvxError
 from lasso_cvx.model.arrays import Indices, Vector, matching_matrix
 from lasso_cvx.model.display import Summary
-from lasso_cvx.model.penalties import Garotte
+from lasso_cvx.model.penalties import L1, Adaptive, Garotte
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.certificate import Certificate
@@ -28,6 +29,8 @@ from lasso_cvx.solving.strengths import prepare
 
 if TYPE_CHECKING:
     import pandas as pd
+
+QUICK_UNIQUENESS = 1e6  # rows × columns², below which a summary decides a lasso's uniqueness in milliseconds
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -160,6 +163,10 @@ class Solution(Summary):
         figure = certificate.kkt_residual if certificate.basis == "stationarity" else certificate.relative_gap
         lines: list[tuple[object, object]] = [("solver", self.solver), (proof, f"{figure:.1e}")]
         lines += [("lam", self.lam), ("t", self.t), ("objective", self.objective)]
+        n, p = self.problem.shape
+        if n * p * p <= QUICK_UNIQUENESS and isinstance(self.problem.penalty, L1 | Adaptive):
+            with suppress(LassoCvxError):
+                lines += [] if self.unique is None else [("unique", "yes" if self.unique else "no")]
         if self.problem.classes:
             lines.append(("positive class", repr(self.problem.classes[1])))
         lines += [("non-zeros", f"{len(support)} of {len(self.coef)}"), ("intercept", self.intercept)]

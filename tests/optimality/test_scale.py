@@ -142,6 +142,14 @@ def test_neither_a_loose_bound_nor_a_large_sibling_excuses_a_violation(constrain
     assert lc.certify(problem, optimum + 0.01 * np.eye(4)[2]).verdict == "infeasible"
 
 
+def test_a_large_sibling_does_not_excuse_stopping_short_of_a_bound():
+    X, y = base()
+    bounds = lc.constraints.Bounds(upper=[np.inf, np.inf, 0.2, np.inf])
+    problem = lc.lasso(X, y + 1e9 * X[:, 0], lam=0, constraints=bounds)
+    optimum = lc.solve(problem).coef
+    assert lc.certify(problem, optimum) and not lc.certify(problem, optimum - 0.01 * np.eye(4)[2])
+
+
 @pytest.mark.parametrize("constant", [1e3, 1e6, -1e6])
 def test_a_constant_added_to_a_term_hides_no_error(constant):
     X, y = base()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
 from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.optimality.scale import Scale
@@ -13,7 +14,7 @@ from lasso_cvx.solving import backends
 from lasso_cvx.solving.conic import bounds
 from lasso_cvx.solving.conic.rescaling import Rescaling
 from lasso_cvx.solving.conic.symbolic import Fit, Symbolic
-from lasso_cvx.solving.conic.trees import zero_constraints
+from lasso_cvx.solving.conic.trees import dense, zero_constraints
 from lasso_cvx.solving.formulation import require_size
 
 REUSE = 30  # how far the best units may drift before the problem is compiled again
@@ -107,9 +108,11 @@ class Program:
             eta, centre = cp.Variable(v.size), 0.0
             loss = rows.loss.average(eta, rows.y, rows.w)
         if design.sparse:  # the intercept takes up the centring, which would fill the matrix in
-            fit = design.matrix.multiply(step / (scale * scaled.columns.scale[self._part])) @ u
+            matrix = sp.csr_array(design.matrix.multiply(step / (scale * scaled.columns.scale[self._part])))
         else:
-            fit = (design.dense() * (step / scale)) @ u
+            matrix = design.dense() * (step / scale)
+        fit = matrix @ u
+        self._extents = {u.id: self._reach, v.id: dense(abs(matrix).max(axis=1))}
         self._u, self._u0 = u, cp.Variable() if rows.intercept else None
         if self._u0 is not None:
             fit = fit + self._u0
@@ -144,7 +147,7 @@ class Program:
         """The solver's answer, or why it has none."""
         if isinstance(self.level, cp.Parameter):
             self.level.value = strength / self._strength
-        run = bounds.run(self.problem, solver, {self._u.id: self._reach})
+        run = bounds.run(self.problem, solver, self._extents)
         if run.failure:
             return run.error or run.failure
         scaled, design = self.symbolic.scaled, self._design
