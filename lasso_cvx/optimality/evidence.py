@@ -58,7 +58,9 @@ class Evidence:
 
     def exact(self) -> Mask:
         """Which points are as good as refinement should make them."""
-        return (self.errors <= 1e-11) & (self.kkt_residual <= 1e-10)
+        # Below the floor of its size, a gap could pass while proving nothing about a small objective.
+        resolved = ~(self.objective - self.bound > np.maximum(1e-7 * self.objective, 1e-16 * self.size))
+        return (self.errors <= 1e-11) & (self.kkt_residual <= 1e-10) & resolved
 
     def spread(self, values: Vector) -> Vector:
         """Values for `columns`, with zeros for the others."""

@@ -94,7 +94,7 @@ def _judge_convex(
         size, length = _scale_at(local, optimum, budget, evidence.size[0] / scaled.unit)
         infeasibility = np.maximum(evidence.infeasibility, local.regulariser.violation(point.x) / length)
         # Our own answer's gap shows how finely floats resolve this problem.
-        size = np.clip(4e6 * gap, size * scaled.unit, evidence.size)
+        size = np.minimum(np.clip(4e6 * gap, size * scaled.unit, 100 * size * scaled.unit), evidence.size)
         return replace(evidence, size=size, infeasibility=infeasibility)
 
     needs_multipliers = local.regulariser.linear is not None or isinstance(scaled.loss, Quantile)

@@ -53,8 +53,13 @@ def test_column_names_and_labels_stay_text():
 
 
 @pytest.mark.parametrize("options", [{"lam": 0.1}, {"t": 1}, {"lam": 0.1, "penalty": lc.penalties.Fused()}])
-def test_showing_a_result_reads_no_data(options, monkeypatch):
-    problem = lc.Problem(*data(), **options)
+def test_showing_a_large_result_reads_no_data(options, monkeypatch):
+    problem = lc.Problem(*data(n=500, p=50), **options)
     shown = [problem, lc.solve(problem), lc.solve_path(problem, lams=3), lc.select(problem, lams=3)]
     monkeypatch.setattr(Scaled, "of", lambda *_: pytest.fail("the problem was prepared for solving"))
     assert all(repr(item).splitlines()[0] in Page(item).text for item in shown)
+
+
+def test_a_small_lasso_shows_whether_it_is_unique():
+    X, y = data()
+    assert "unique" in repr(fit := lc.solve(lc.lasso(np.column_stack([X, X]), y, lam=0.1))) and not fit.unique
