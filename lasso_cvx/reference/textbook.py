@@ -13,6 +13,7 @@ import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector, as_matrix, per_column, per_row
+from lasso_cvx.model.labels import shared_index
 from lasso_cvx.model.regulariser import soft
 from lasso_cvx.reference.result import require
 
@@ -53,6 +54,7 @@ def fista(X: Any, y: Any, lam: Any, tol: float = 1e-11, max_steps: int = 100_000
 
 def _checked(X: Any, y: Any, lam: Any) -> tuple[Vector, Vector, Vector]:
     """X by columns, y as a vector, and a lam for each column."""
+    shared_index(X=X, y=y)
     matrix, names = as_matrix(X)
     require(not sp.issparse(matrix), "the textbook solvers take a dense X")
     n, p = matrix.shape

@@ -69,6 +69,8 @@ TAKES_DATA = {
 }
 
 TAKES_ROWS = {
+    "coordinate_descent": (y, lambda y: reference.coordinate_descent(X, y, 0.1)),
+    "fista": (y, lambda y: reference.fista(X, y, 0.1)),
     "replace X": (X, lambda X: PROBLEM.replace(X=X)),
     "replace y": (y, lambda y: PROBLEM.replace(y=y)),
     "replace sample_weight": (WEIGHTS, lambda weights: PROBLEM.replace(sample_weight=weights)),
@@ -134,7 +136,7 @@ def test_every_public_function_of_x_and_y_is_listed():
     public = [getattr(module, name) for module in (lc, reference, theory) for name in module.__all__]
     functions = [item for item in public if inspect.isfunction(item)]
     found = {item.__name__ for item in functions if {"X", "y"} <= set(inspect.signature(item).parameters)}
-    assert found <= {*TAKES_DATA, *TAKES_ROWS, "coordinate_descent", "fista"}
+    assert found <= {*TAKES_DATA, *TAKES_ROWS}
 
 
 @pytest.mark.parametrize("moved", ["X", "y", "sample_weight"])
