@@ -73,8 +73,9 @@ class Linear(BaseEstimator):
         ours = (names is not None or _is_plain(X)) and len(X.shape) == 2 and 0 not in X.shape
         with _as_input_error():
             checked = validate_data(self, X, reset=reset, skip_check_array=ours, accept_sparse=("csc", "csr"))
-        matrix = checked if sp.issparse(checked) and not reset else arrays.as_matrix(checked).matrix
-        return arrays.Named(matrix, names)
+        if reset:  # the Problem looks for NaN and inf itself
+            return arrays.Named(arrays.read_matrix(checked).matrix, names)
+        return arrays.Named(checked if sp.issparse(checked) else arrays.as_matrix(checked).matrix, names)
 
     def _pose(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, **strength: Any) -> Problem:
         _require_not_reordered(y, labels.shared_index(X=X, sample_weight=sample_weight, groups=groups))

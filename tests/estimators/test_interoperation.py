@@ -57,6 +57,15 @@ def test_a_permutation_test_on_frames_is_scikit_learns():
     assert_allclose(ours, theirs, rtol=1e-6)
 
 
+def test_a_permutation_within_groups_needs_a_y_without_labels():
+    """Whole groups of such a y have X's labels in another order, just as a misaligned y has."""
+    options = {"groups": GROUPS, "cv": GroupKFold(3), "n_permutations": 3}
+    with pytest.raises(lc.InputError, match="to_numpy"):
+        permutation_test_score(LassoRegressor(0.1), X, Y, **options)
+    ours = permutation_test_score(LassoRegressor(0.1), X, Y.to_numpy(), **options)[1]
+    assert_allclose(ours, permutation_test_score(Lasso(0.1, **TIGHT), X, Y, **options)[1], rtol=1e-6)
+
+
 @pytest.mark.parametrize("grid", [{"alphas": 1}, {"alphas": 1, "eps": 1}, {"alphas": 3, "eps": 1}])
 def test_the_shortest_grids_are_lasso_cvs(grid):
     ours, theirs = LassoRegressorCV(**grid).fit(X, Y), LassoCV(**grid, **TIGHT).fit(X, Y)
