@@ -11,6 +11,8 @@ import numpy as np
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector, as_number
 from lasso_cvx.model.display import Summary
+from lasso_cvx.model.labels import as_array
+from lasso_cvx.model.ownership import owned
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.selection.criteria import Gcv, Information
 from lasso_cvx.selection.cross_validation import CrossValidation
@@ -146,7 +148,8 @@ def select(
     _check(criterion, rule, groups, score, sigma, scaled.quadratic)
     sigma = None if sigma is None else as_number(sigma, "sigma", positive=True)
     grids = {"lams": lams, "ts": ts, "ss": ss, "ratio": ratio}
-    options = grids | {"rule": rule, "score": score, "sigma": sigma, "solver": solver, "tol": tol}
+    options = {name: _copied(values, name) for name, values in grids.items()}
+    options |= {"rule": rule, "score": score, "sigma": sigma, "solver": solver, "tol": tol}
     scorer: Criterion
     stand_ins: list[Problem | None] = [None]
     if criterion == "cv":
@@ -155,9 +158,9 @@ def select(
         folds = make_folds(problem, cv, seed, groups)
         if rule == "1se" and len(folds) < 2:
             raise InputError('one fold gives no standard error. Pass more folds, or rule="min".')
-        options |= {"cv": cv, "groups": groups} if is_whole(cv) else {"cv": folds}
+        options |= {"cv": cv, "groups": _copied(groups, "groups")} if is_whole(cv) else {"cv": folds}
         stand_ins = condensed(scaled, folds)
-        scorer = CrossValidation(folds, stand_ins, metric, solver, tol, n_jobs, progress)
+        scorer = CrossValidation(folds, stand_ins, scaled.clipping, metric, solver, tol, n_jobs, progress)
     elif criterion == "stein":
         scorer = stein = Stein(scaled, sigma)
         grids = {"ts": stein.budgets} if all(value is None for value in grids.values()) else grids
@@ -177,8 +180,13 @@ def select(
     index, best = _choose(path, scores, rule)
     return Selection(
         criterion, rule, path[index], path, index, best,
-        scores.values, scores.errors, scores.folds, scores.df, scores.sigma, options,
+        scores.values + scores.constant, scores.errors, scores.folds, scores.df, scores.sigma, options,
     )  # fmt: skip
+
+
+def _copied(values: Any, what: str) -> Any:
+    """An argument that its owner can no longer change. Its labels have no further use."""
+    return values if values is None or np.isscalar(values) else owned(as_array(values, what), what)
 
 
 def _check(criterion: Any, rule: Any, groups: Any, score: Any, sigma: Any, squared: bool) -> None:

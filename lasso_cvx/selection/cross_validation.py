@@ -6,14 +6,16 @@ from functools import partial
 import numpy as np
 
 from lasso_cvx.errors import InputError, LassoCvxError
-from lasso_cvx.model.arrays import Named, Vector
+from lasso_cvx.model.arrays import Indices, Named, Vector
 from lasso_cvx.model.design import CHUNK
 from lasso_cvx.model.losses import Logistic, Poisson, Squared
+from lasso_cvx.model.outliers import Clipping
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.selection.folds import Fold, Folds
 from lasso_cvx.selection.metrics import Metric
 from lasso_cvx.selection.scores import Scores
 from lasso_cvx.solving.conic.mean_loss import MeanLoss
+from lasso_cvx.solving.drivers.outliers import clipping_of
 from lasso_cvx.solving.parallel import run_jobs
 from lasso_cvx.solving.path import Path, path_on
 from lasso_cvx.solving.strengths import prepare
@@ -25,6 +27,7 @@ class CrossValidation:
 
     folds: Folds
     stand_ins: list[Problem | None]
+    clipping: Clipping | None
     metric: Metric | None
     solver: str | None
     tol: float
@@ -34,33 +37,38 @@ class CrossValidation:
     def __call__(self, path: Path, known: Scores | None = None) -> Scores:
         problem, count = path.problem, len(self.folds)
         grid = path.grid[len(known.values) :] if known else path.grid
-        job = partial(_fold_scores, problem, path.over, grid, self.metric, self.solver, self.tol)
+        job = partial(
+            _fold_scores, problem, path.over, grid, self.clipping, self.metric, self.solver, self.tol
+        )
         results = run_jobs(job, zip(self.folds, self.stand_ins), count, "folds", self.n_jobs, self.progress)
-        table, losses = map(np.array, zip(*results))
+        table, losses, constants = map(np.array, zip(*results))
         shares = np.ones(count)
         if problem.sample_weight is not None and all(len(test) == 1 for _, test in self.folds):
             # The weight of a fold's only row cancels from its mean, so it weighs the fold.
             shares = problem.sample_weight[[test[0] for _, test in self.folds]]
         shares /= shares.sum()
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            risks = shares @ losses
+            values, risks = shares @ table, shares @ losses
+            table = table + constants[:, None]
             if known and known.folds is not None:
-                table, risks = np.hstack([known.folds, table]), np.append(known.risks, risks)
-            mean = shares @ table
-            errors = np.sqrt(shares**2 @ (table - mean) ** 2 * count / (count - 1))
-        return Scores(mean, 1e-4 * abs(float(mean.min())), risks, errors, table)
+                values, risks = np.append(known.values, values), np.append(known.risks, risks)
+                table = np.hstack([known.folds, table])
+            errors = np.sqrt(shares**2 @ (table - shares @ table) ** 2 * count / (count - 1))
+        resolution = 1e-4 * abs(float(values.min()))
+        return Scores(values, resolution, risks, errors, table, constant=float(shares @ constants))
 
 
 def _fold_scores(
     problem: Problem,
     over: str,
     grid: Vector,
+    clipping: Clipping | None,
     metric: Metric | None,
     solver: str | None,
     tol: float,
     fold: tuple[Fold, Problem | None],
-) -> tuple[Vector, Vector]:
-    """Each point's score and mean loss on the held-out rows."""
+) -> tuple[Vector, Vector, float]:
+    """Each point's score and mean loss on the held-out rows, and the constant that the scores leave out."""
     (train, test), stand_in = fold
     try:
         path = path_on(prepare(stand_in or problem.take(train)), over, grid, solver, tol)
@@ -71,14 +79,44 @@ def _fold_scores(
     X, y = problem.X[test], problem.y[test]
     weights = None if problem.sample_weight is None else problem.sample_weight[test]
     eta = path.linear_predictor(Named(X, None)).T
-    losses = _losses(problem, eta, y, weights)
+    if clipping is None:
+        losses, constant = _losses(problem, eta, y, weights), 0.0
+    else:
+        losses, constant = _clipped_losses(problem, clipping, test, eta, weights)
     if metric is not None:
-        scores = metric(path, X, y, eta, weights)
+        scores, constant = metric(path, X, y, eta, weights), 0.0
     else:
         scores = 2 * losses if isinstance(problem.loss, Squared | Logistic | Poisson) else losses  # deviance
     if np.isnan(scores).any():
         raise InputError("a fold's score is NaN. Pass a score that is defined for every fold and fit.")
-    return scores, losses
+    return scores, losses, constant
+
+
+def _clipped_losses(
+    problem: Problem, clipping: Clipping, test: Indices, eta: Vector, weights: Vector | None
+) -> tuple[Vector, float]:
+    """The mean losses less a constant, and that constant: what the outliers add beyond their clipping.
+
+    Predictions that come near a clipped response are scored under a wider clipping. The constant stays
+    that of the first, so that all parts of a grid are comparable.
+    """
+    given = problem.y[test]
+    places = test if problem.sample_weight is None else np.cumsum(problem.sample_weight > 0)[test] - 1
+
+    def excess(y: Vector) -> float:
+        centre = np.full((1, len(test)), clipping.centre)
+        further, clipped = (_losses(problem, centre, each, weights)[0] for each in (y, clipping.y[places]))
+        return float(further - clipped)
+
+    wider: Clipping | None = clipping
+    while wider is not None:
+        moved = wider.y[places] != given
+        edges = wider.edges[np.searchsorted(wider.rows, places[moved])]
+        if not wider._replace(edges=edges).is_reached(eta[:, moved]):
+            break
+        wider = clipping_of(problem, wider.radius**2)
+    y = given if wider is None else wider.y[places]
+    return _losses(problem, eta, y, weights) - excess(y), excess(given)
 
 
 def _losses(problem: Problem, eta: Vector, y: Vector, weights: Vector | None) -> Vector:

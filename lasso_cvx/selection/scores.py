@@ -10,6 +10,8 @@ class Scores(NamedTuple):
     """A score for each point, lower being better, and the least difference that is worth pursuing.
 
     `risks` are the criterion's estimates of the mean loss on new rows, in the units of the training loss.
+    Outliers under a robust loss add a `constant` to every score, which would swamp the differences. It is
+    left out of `values` and `risks`, but not out of `folds`.
     """
 
     values: Vector
@@ -19,6 +21,7 @@ class Scores(NamedTuple):
     folds: Vector | None = None
     df: Vector | None = None
     sigma: float | None = None
+    constant: float = 0.0
 
 
 class Criterion(Protocol):

@@ -12,10 +12,13 @@ from lasso_cvx.selection.criteria import mean_losses
 from lasso_cvx.selection.residuals import ScoreTest
 from lasso_cvx.selection.scores import Criterion, Scores
 from lasso_cvx.solving.answer import Answer
+from lasso_cvx.solving.conic.mean_loss import MeanLoss
 from lasso_cvx.solving.dispatch import dispatch
+from lasso_cvx.solving.drivers.outliers import covering
 from lasso_cvx.solving.path import Path
 
 MAX_DECADES = 18
+SEPARATED_DEPTH = 1e-9  # of the first lam; where to leave a score that has no minimum
 SETTLED = 0.01  # a fit that leaves this share of its loss to explain is close to the unpenalised one
 SHRINKING = 0.4  # a loss that falls as a lower power of lam is levelling off; near zero the power is 1 or 2
 SATURATED = 0.25  # a training loss below this share of the least risk is mostly fitted noise
@@ -36,7 +39,7 @@ def search(
 
     answers, path, scores = solve(grid, [], None)
     decades = 1
-    while not _is_exact(scaled, path) and (_is_falling(path, scores) or _may_gain(test, path, scores)):
+    while _may_improve(test := _covering(test, path), path, scores):
         lams = _longer(path.grid, decades, grow)
         try:
             if lams[-1] < lams[0] * 10.0**-MAX_DECADES:
@@ -50,6 +53,23 @@ def search(
     return path, scores
 
 
+def _covering(test: ScoreTest, path: Path) -> ScoreTest:
+    """The test, under a clipping of the outliers that the last fit does not come near."""
+    if test.scaled.clipping is None:
+        return test
+    scaled = covering(test.scaled, path.coefs[-1], path.intercepts[-1])
+    return test if scaled is test.scaled else ScoreTest(scaled, test.stand_in)
+
+
+def _may_improve(test: ScoreTest, path: Path, scores: Scores) -> bool:
+    """Whether a longer grid may hold a better score."""
+    if not _is_exact(test.scaled, path):
+        return _is_falling(path, scores) or _may_gain(test, path, scores)
+    # Where the held-out classes separate too, the score falls for ever.
+    has_room = isinstance(test.scaled.loss, Logistic) and path.grid[-1] > SEPARATED_DEPTH * path.grid[0]
+    return has_room and _is_falling(path, scores)
+
+
 def _longer(lams: Vector, decades: int, grow: bool) -> Vector:
     """A geometric grid that ends this much lower."""
     if not grow:
@@ -58,10 +78,21 @@ def _longer(lams: Vector, decades: int, grow: bool) -> Vector:
     return np.append(lams, lams[-1] / 10 ** (step * np.arange(1, round(decades / step) + 1)))
 
 
+def _last_losses(scaled: Scaled, path: Path) -> Vector:
+    """The training losses of the last two points, without the constant that clipped outliers add."""
+    if scaled.clipping is None:
+        return mean_losses(path)[-2:]
+    loss = MeanLoss(scaled.loss, scaled.y, scaled.w)
+    points = map(scaled.from_user, path.coefs[-2:], path.intercepts[-2:])
+    return scaled.unit * np.array([loss(scaled.design.times(x) + x0) for x, x0 in points])
+
+
 def _is_exact(scaled: Scaled, path: Path) -> bool:
     """Whether the last point leaves no loss to speak of."""
     share = 1e-13 if scaled.quadratic else 1e-5
-    return scaled.numeric and bool(mean_losses(path)[-1] <= share * scaled.null_objective * scaled.unit)
+    return scaled.numeric and bool(
+        _last_losses(scaled, path)[-1] <= share * scaled.null_objective * scaled.unit
+    )
 
 
 def _still_to_fall(values: Vector, lams: Vector) -> float:
@@ -83,11 +114,15 @@ def _may_gain(test: ScoreTest, path: Path, scores: Scores) -> bool:
     has far to move and its risk may do anything. Once it is small, the risk can fall by about that share.
     """
     last, least = scores.risks[-1], scores.risks.min()
-    if not np.isfinite(last) or _is_saturated(test.scaled, path, scores.risks):
+    if not np.isfinite(last) or _is_saturated(test.scaled, path, scores):
         return False
     share = _beyond_noise(test.explainable(path), test.scaled, path)
     negligible = abs(least) * min(1e-3, 1 / len(test.scaled.y))  # at most what a column of noise explains
-    return bool(share > SETTLED or last - abs(last) * share < least - negligible)
+    gain = abs(last) * share
+    if scores.df is not None and not test.scaled.quadratic:
+        # AIC and BIC gain all that the loss does. The test understates that where a few rows hold the loss.
+        gain = max(gain, _still_to_fall(mean_losses(path), path.grid))
+    return bool(share > SETTLED or last - gain < least - negligible)
 
 
 def _beyond_noise(share: float, scaled: Scaled, path: Path) -> float:
@@ -99,16 +134,21 @@ def _beyond_noise(share: float, scaled: Scaled, path: Path) -> float:
     return float(1 - (1 - share) * (rows - np.count_nonzero(path.coefs[-1])) / (rows - p))
 
 
-def _is_saturated(scaled: Scaled, path: Path, risks: Vector) -> bool:
+def _is_saturated(scaled: Scaled, path: Path, scores: Scores) -> bool:
     """Whether the path is closing in on a fit of every row, while its risk stays up.
 
     There the score test is no guide, since the columns can explain any residuals at all.
     """
     n, p = scaled.design.shape
-    wide = p >= n and np.count_nonzero(path.coefs[-1]) >= n / 4
-    if not (wide or isinstance(scaled.loss, Logistic)):  # classes can separate on a few columns
+    used = np.count_nonzero(path.coefs[-1])
+    wide = p >= n and used >= n / 4
+    # Any classes separate on about n / 2 columns. Where far fewer do it, only held-out rows can call that
+    # noise: AIC and BIC still drop by a step whenever a column leaves the fit.
+    may_separate = isinstance(scaled.loss, Logistic) and (scores.df is None or used >= n / 8)
+    if not (wide or may_separate):
         return False
-    before, last = mean_losses(path)[-2:]
+    risks = scores.risks
+    before, last = _last_losses(scaled, path)
     shrinking = last < before * (path.grid[-1] / path.grid[-2]) ** SHRINKING
     stays_up = risks[-1] - _still_to_fall(risks, path.grid) > 0.9 * risks.min()
     return bool(last < SATURATED * risks.min() and shrinking and stays_up)

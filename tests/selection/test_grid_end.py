@@ -107,3 +107,11 @@ def test_a_grid_that_cannot_go_far_enough_says_so(monkeypatch):
     monkeypatch.setattr(search, "MAX_DECADES", 4)
     with pytest.warns(RuntimeWarning, match="may score better"):
         lc.select(lc.lasso(*before_and_after()))
+
+
+def test_a_score_that_falls_for_ever_is_followed_to_a_billionth_of_lam_max():
+    rng = np.random.default_rng(0)
+    classes = np.arange(40) % 2
+    X = np.column_stack([classes + rng.uniform(0, 0.5, 40), rng.normal(size=40)])
+    choice = lc.select(lc.logistic_lasso(X, classes), cv=2)
+    assert 0.9e-10 < choice.solution.lam / choice.grid[0] < 1.1e-9
