@@ -16,6 +16,7 @@ from checks.fenchel import strengths
 from checks.fenchel_terms import Hinge, Norms
 
 BLURS = (1e-9, 1e-13, 1e-6)  # how near a corner counts as on it, relative to the entry's size
+PASSES = 4  # each takes its units from the last, which finds small entries that were lost beside large ones
 FAR = 1e3  # no entry need be more than this many of its units from zero
 
 
@@ -23,11 +24,15 @@ def hints(model, coef, intercept, *, lam=None, t=None, multiplier=0.0):
     """Some values of z, by the names of the terms."""
     beta = model.beta(coef, intercept)
     for strength, blur, large in product(strengths(lam, t, multiplier), BLURS, (False, True)):
-        if (z := _at_corners(model, model.terms(strength), beta, blur, large)) is not None:
+        z = None
+        for _ in range(PASSES):
+            z = _at_corners(model, model.terms(strength), beta, blur, large, z)
+            if z is None:
+                break
             yield z
 
 
-def _at_corners(model, terms, beta, blur, large):
+def _at_corners(model, terms, beta, blur, large, last):
     ranges = {}
     for name, term in terms.items():
         size = model.sizes(term, beta) + (name == "loss") * model.unit
@@ -40,6 +45,10 @@ def _at_corners(model, terms, beta, blur, large):
     if not free.any():
         return None
     scale, unit = _scaling(matrix, low, high, free, large)
+    if last is not None:
+        size = np.abs(np.concatenate(list(last.values())))
+        scale = np.maximum(size @ np.abs(matrix), 1e-14 * scale)
+        unit[free] = np.minimum((high - low)[free], 1 / np.abs(matrix[free] / scale).max(1))
     x = cp.Variable(free.sum())
     limits = [x >= np.maximum(low / unit, -FAR)[free], x <= np.minimum(high / unit, FAR)[free]]
     place, worth = np.cumsum(free) - 1, np.zeros(len(z))
@@ -48,10 +57,16 @@ def _at_corners(model, terms, beta, blur, large):
             worth[rows] = (term.matrix @ beta - term.knot).astype(float)
         elif isinstance(term, Norms):
             balls = [rows[members & free[rows]] for members in term.members]
-            limits += [cp.norm(x[place[ball]]) <= 1 for ball in balls if len(ball)]
+            limits += [
+                cp.norm(cp.multiply(unit[ball] / high[ball], x[place[ball]])) <= 1
+                for ball in balls
+                if len(ball)
+            ]
     imbalance = (matrix[free] * unit[free, None] / scale).T @ x + z[~free] @ matrix[~free] / scale
     size = float(max(sum(term.value(term.matrix @ beta) for term in terms.values()), model.floor))
     objective = cp.norm(imbalance) - (worth * unit / size)[free] @ x
+    if last is not None:  # the checker refuses huge multipliers that cancel
+        objective += 1e-4 * cp.norm(x)
     with contextlib.suppress(cp.SolverError), warnings.catch_warnings(action="ignore"):
         cp.Problem(cp.Minimize(objective), limits).solve("CLARABEL", tol_gap_abs=1e-12, tol_feas=1e-12)
     if x.value is None:
@@ -64,13 +79,12 @@ def _scaling(matrix, low, high, free, large):
     """The size of each equation's terms, and of each entry of z.
 
     A constraint's multiplier has no size of its own. It is sized to balance the smallest equation that it
-    enters or, if `large`, the largest.
+    enters. With `large`, all equations count as the largest, whose load a chain of rows may have to pass on.
     """
     entries = np.abs(matrix)
     unit = np.where(np.isfinite(high - low), np.maximum(-low, high), 0)
     scale = unit @ entries
-    scale[scale == 0] = scale.max() or 1
+    scale[(scale == 0) | large] = scale.max() or 1
     unlimited = free & (unit == 0)
-    shares = np.ma.masked_equal(entries[unlimited] / scale, 0)
-    unit[unlimited] = 1 / (shares.min(1) if large else shares.max(1))
-    return np.maximum(scale, unit @ entries), np.where(free, unit, 1)
+    unit[unlimited] = 1 / (entries[unlimited] / scale).max(1)
+    return scale, np.where(free, unit, 1)
