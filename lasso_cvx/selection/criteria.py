@@ -79,6 +79,10 @@ class Information:
             )
         self.scaled = scaled
         self.noise = sigma**2 if sigma else least_squares_noise(scaled) if scaled.quadratic else None
+        self.least_loss = 0.0
+        if self.noise and not sigma:
+            spare = max(scaled.problem.sample_size - scaled.design.shape[1] - scaled.intercept, 0)
+            self.least_loss = self.noise * spare / (2 * scaled.problem.sample_size)
         self.cost = 2.0 if name == "aic" else float(np.log(scaled.problem.sample_size))
 
     def __call__(self, path: Path, known: Scores | None = None) -> Scores:
@@ -92,7 +96,7 @@ class Information:
             values = n * np.log(2 * np.pi * noise) + deviance / noise + self.cost * df
             # While the noise comes from the path, the grid must reach GCV's choice, which sets it.
             risks = gcv.risks if self.noise is None else (deviance + noise * self.cost * df) / (2 * n)
-            return Scores(values, 0.01, risks, df=df, sigma=float(np.sqrt(noise)))
+            return Scores(values, 0.01, risks, df=df, sigma=float(np.sqrt(noise)), least_loss=self.least_loss)
         price = self.cost * df
         if is_crowded(scaled) or _separates(scaled, path):
             # The small-sample correction has its pole where a fit saturates: for classes, at n / 2 columns.

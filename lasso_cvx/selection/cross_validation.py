@@ -13,7 +13,7 @@ from lasso_cvx.model.outliers import Clipping
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.selection.folds import Fold, Folds
 from lasso_cvx.selection.metrics import Metric
-from lasso_cvx.selection.scores import Scores
+from lasso_cvx.selection.scores import Scores, lead_in
 from lasso_cvx.solving.conic.mean_loss import MeanLoss
 from lasso_cvx.solving.drivers.outliers import clipping_of
 from lasso_cvx.solving.parallel import run_jobs
@@ -36,12 +36,15 @@ class CrossValidation:
 
     def __call__(self, path: Path, known: Scores | None = None) -> Scores:
         problem, count = path.problem, len(self.folds)
-        grid = path.grid[len(known.values) :] if known else path.grid
+        done = len(known.values) if known else 0
+        lead = lead_in(problem, path.grid[:done])
+        grid = np.append(lead, path.grid[done:])
         job = partial(
             _fold_scores, problem, path.over, grid, self.clipping, self.metric, self.solver, self.tol
         )
         results = run_jobs(job, zip(self.folds, self.stand_ins), count, "folds", self.n_jobs, self.progress)
         table, losses, constants = map(np.array, zip(*results))
+        table, losses = table[:, len(lead) :], losses[:, len(lead) :]
         shares = np.ones(count)
         if problem.sample_weight is not None and all(len(test) == 1 for _, test in self.folds):
             # The weight of a fold's only row cancels from its mean, so it weighs the fold.

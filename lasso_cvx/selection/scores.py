@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.problem import Problem
 from lasso_cvx.solving.path import Path
 
 
@@ -22,8 +23,14 @@ class Scores(NamedTuple):
     df: Vector | None = None
     sigma: float | None = None
     constant: float = 0.0
+    least_loss: float = 0.0  # no fit has a training loss below this
 
 
 class Criterion(Protocol):
     def __call__(self, path: Path, known: Scores | None = None) -> Scores:
         """Score a path. `known` are the scores of its first points, whose work need not be done again."""
+
+
+def lead_in(problem: Problem, solved: Vector) -> Vector:
+    """A few of the solved lams, as warm starts for the next. Classes that separate are slow from cold."""
+    return solved[::8] if problem.classes else solved[:0]

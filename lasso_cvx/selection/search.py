@@ -10,7 +10,7 @@ from lasso_cvx.model.losses import Logistic
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.selection.criteria import mean_losses
 from lasso_cvx.selection.residuals import ScoreTest
-from lasso_cvx.selection.scores import Criterion, Scores
+from lasso_cvx.selection.scores import Criterion, Scores, lead_in
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.conic.mean_loss import MeanLoss
 from lasso_cvx.solving.dispatch import dispatch
@@ -33,7 +33,9 @@ def search(
     appends = grow and scaled.regulariser.convex
 
     def solve(lams: Vector, solved: list[Answer], known: Scores | None) -> tuple[list[Answer], Path, Scores]:
-        answers = solved + dispatch(scaled, lams[len(solved) :], False, solver, tol, True)
+        lead = lead_in(scaled.problem, lams[: len(solved)])
+        found = dispatch(scaled, np.append(lead, lams[len(solved) :]), False, solver, tol, True)
+        answers = solved + found[len(lead) :]
         path = Path(scaled, "lam", lams, None, answers, tol)
         return answers, path, criterion(path, known)
 
@@ -113,13 +115,23 @@ def _may_gain(test: ScoreTest, path: Path, scores: Scores) -> bool:
     The score test gives the share by which the training loss can still fall. While that is large, the fit
     has far to move and its risk may do anything. Once it is small, the risk can fall by about that share.
     """
-    last, least = scores.risks[-1], scores.risks.min()
-    if not np.isfinite(last) or _is_saturated(test.scaled, path, scores):
+    scaled = test.scaled
+    if not np.isfinite(scores.risks[-1]) or _is_saturated(scaled, path, scores):
         return False
-    share = _beyond_noise(test.explainable(path), test.scaled, path)
-    negligible = abs(least) * min(1e-3, 1 / len(test.scaled.y))  # at most what a column of noise explains
+    if scores.least_loss:  # it bounds the share, which usually saves the test's Gram matrix
+        most = 1 - scores.least_loss / mean_losses(path)[-1]
+        if not _is_worth(most, scaled, path, scores):
+            return False
+    return _is_worth(test.explainable(path), scaled, path, scores)
+
+
+def _is_worth(share: float, scaled: Scaled, path: Path, scores: Scores) -> bool:
+    """Whether taking this share off the last point's training loss could give a better score."""
+    last, least = scores.risks[-1], scores.risks.min()
+    share = _beyond_noise(share, scaled, path)
+    negligible = abs(least) * min(1e-3, 1 / len(scaled.y))  # at most what a column of noise explains
     gain = abs(last) * share
-    if scores.df is not None and not test.scaled.quadratic:
+    if scores.df is not None and not scaled.quadratic:
         # AIC and BIC gain all that the loss does. The test understates that where a few rows hold the loss.
         gain = max(gain, _still_to_fall(mean_losses(path), path.grid))
     return bool(share > SETTLED or last - gain < least - negligible)

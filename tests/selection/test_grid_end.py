@@ -115,3 +115,10 @@ def test_a_score_that_falls_for_ever_is_followed_to_a_billionth_of_lam_max():
     X = np.column_stack([classes + rng.uniform(0, 0.5, 40), rng.normal(size=40)])
     choice = lc.select(lc.logistic_lasso(X, classes), cv=2)
     assert 0.9e-10 < choice.solution.lam / choice.grid[0] < 1.1e-9
+
+
+@pytest.mark.parametrize("criterion", ["aic", "bic"])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_deviance_is_followed_down_where_a_few_columns_separate_the_classes(criterion, seed):
+    X = np.random.default_rng(seed).normal(size=(300, 6))
+    assert_nothing_is_cut_off(lc.logistic_lasso(X, X[:, 0] + 0.1 * X[:, 1] > 0), criterion)
