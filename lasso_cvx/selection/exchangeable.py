@@ -5,13 +5,15 @@ import numpy as np
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.losses import Loss
+from lasso_cvx.model.losses import Huber, Logistic, Loss, Poisson, Quantile, Squared
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.solving import backends
 
 
 def require_exchangeable(problem: Problem) -> None:
     """Refuse a loss that holds a value for each row, such as an offset, which would stay behind."""
+    if type(problem.loss) in (Squared, Logistic, Poisson, Huber, Quantile):
+        return
     cause = None
     try:
         if _follows_rows(problem.loss, problem.y):
