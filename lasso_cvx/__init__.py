@@ -17,10 +17,10 @@ from lasso_cvx.model.variants import (
 )
 from lasso_cvx.optimality.certificate import Certificate
 from lasso_cvx.solving.formulation import Formulation
+from lasso_cvx.solving.grids import lam_max
 from lasso_cvx.solving.path import Path, solve_path
 from lasso_cvx.solving.solution import Solution
 from lasso_cvx.solving.solve import solve
-from lasso_cvx.solving.strengths import lam_max
 from lasso_cvx.solving.to_cvxpy import to_cvxpy
 
 if TYPE_CHECKING:

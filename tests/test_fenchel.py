@@ -90,7 +90,7 @@ def test_penalties_are_the_textbook_ones():
     terms = {"l1": 0.5, "power": 0.25, "q": 3, "groups": [0, 0, 0, 0, 1, 1], "D": D}
     a = X.std(0) * b
     norms = 2 * np.linalg.norm((c * a)[:4]) + 2**0.5 * np.linalg.norm((c * a)[4:])
-    by_hand = 0.5 * c @ abs(a) + 0.25 * c @ abs(a) ** 3 + norms + abs(D @ (c * a)).sum()
+    by_hand = 0.5 * c @ abs(a) + 0.25 * c @ abs(a) ** 3 + norms + abs(D[2:] @ (c * a)).sum()  # b[1] is free
     report = fenchel.Model(X, REAL, standardize=True, penalty_weights=c, **terms).check(b, lam=1)
     assert report.penalty == pytest.approx(by_hand, rel=1e-14)
 

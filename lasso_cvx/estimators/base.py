@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -95,7 +96,8 @@ class Linear(BaseEstimator):
     def _keep(self, fit: Solution) -> None:
         self.coef_: Any = fit.coef
         self.intercept_: Any = fit.intercept
-        self.alpha_, self.t_, self.certificate_, self.solver_ = fit.lam, fit.t, fit.certificate, fit.solver
+        self.alpha_, self.t_, self.solver_ = fit.lam, fit.t, fit.solver
+        self.certificate_ = replace(fit.certificate, _duals=None)  # a dual point holds the training residuals
 
     def _linear_predictor(self, X: Any) -> Vector:
         check_is_fitted(self, "coef_")
@@ -116,7 +118,7 @@ class Regressor(RegressorMixin, Linear):
     """Any loss but the logistic."""
 
     def _loss_for(self, y: Any) -> Any:
-        if isinstance(self.loss, Logistic):
+        if getattr(self.loss, "binary", False):
             raise InputError("logistic loss predicts classes. Use LassoClassifier or LassoClassifierCV.")
         return self.loss
 

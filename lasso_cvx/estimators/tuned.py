@@ -13,7 +13,7 @@ from lasso_cvx.model.problem import Problem
 from lasso_cvx.selection import select
 from lasso_cvx.solving.parallel import as_count, is_whole
 from lasso_cvx.solving.path import make_grid
-from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.preparation import prepare
 
 
 class Tuned(Linear):

@@ -24,8 +24,8 @@ from lasso_cvx.solving.backends import ACTIVE_SET, solver_name
 from lasso_cvx.solving.drivers.responses import Responses
 from lasso_cvx.solving.parallel import as_count, run_jobs, streams
 from lasso_cvx.solving.path import MAX_ENTRIES, path_on
+from lasso_cvx.solving.preparation import prepare
 from lasso_cvx.solving.solution import Solution
-from lasso_cvx.solving.strengths import prepare
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -22,6 +22,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # a float64 ndarray, or a SciPy sparse array
 
 EPS = float(np.finfo(float).eps)
+SHRINK_FACTORS = 1 - EPS * np.append(0, 4.0 ** np.arange(1, 27))  # from 1 down to 0, to find a domain's edge
 
 
 class Named(NamedTuple):
@@ -186,3 +187,8 @@ def as_number(value: Any, what: str, *, positive: bool = False) -> float:
         least = "above 0" if positive else "that is not negative"
         raise InputError(f"{what} is {value!r}. Pass one finite number {least}.")
     return float(value)
+
+
+def with_entries(pattern: Matrix, values: Vector) -> Matrix:
+    """A sparse matrix with other values. SciPy sorts indices in place, so they must not be shared."""
+    return type(pattern)((values, pattern.indices.copy(), pattern.indptr), shape=pattern.shape)

@@ -3,11 +3,14 @@
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numba
+from llvmlite import ir
 from numba.core.caching import FunctionCache
-from numba.extending import is_jitted
+from numba.core.ccallback import CFunc
+from numba.extending import intrinsic, is_jitted
 
 
 class _OptionalCache(FunctionCache):
@@ -26,7 +29,7 @@ class _OptionalCache(FunctionCache):
             super().save_overload(sig, data)
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any]) -> Any:
     """Compile on first use, and cache on disk where that is possible.
 
     Sums may be reordered, which lets them use vector units; inf and NaN keep their meaning.
@@ -38,6 +41,37 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
             function.__qualname__ += f"_{zlib.crc32(source):x}"
         kernel._cache = _OptionalCache(function)  # where cache=True would put Numba's own
     return kernel
+
+
+@cache
+def _callback(method: Callable[..., Any]) -> Any:
+    real = numba.float64
+    callback: Any = CFunc(
+        method, ((numba.intp, real, real), real), locals={}, options={"error_model": "numpy"}
+    )
+    with suppress(OSError, RuntimeError, ValueError):
+        callback._cache = _OptionalCache(method)
+    callback.compile()
+    return callback
+
+
+def address_of(method: Callable[..., Any]) -> int:
+    """Where the compiled form of a method of two numbers is, for `call`. It must not use `self`.
+
+    A kernel that took the method itself would be compiled again for each one, and could not be cached.
+    """
+    return _callback(method).address
+
+
+@intrinsic
+def call(typing_context: Any, address: Any, first: Any, second: Any) -> Any:
+    """In a kernel: the method at this address, applied to two numbers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(arguments[1].type, [argument.type for argument in arguments])
+        return builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments)
+
+    return numba.float64(numba.intp, numba.float64, numba.float64), generate
 
 
 def _source_of_callees(function: Callable[..., Any]) -> bytes:

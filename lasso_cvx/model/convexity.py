@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -11,10 +11,9 @@ import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.constraints import FunctionConstraint
-from lasso_cvx.model.penalties import FunctionPenalty, Separable
-
-if TYPE_CHECKING:
-    from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.losses import Loss
+from lasso_cvx.model.penalties import FunctionPenalty, Norm, Separable
+from lasso_cvx.model.statement import Statement
 
 _REMEDY = "Write it with CVXPY's atoms so that it follows the DCP rules."
 
@@ -29,23 +28,32 @@ _OPAQUE = {
 _UNREADABLE_CONES = ("OpRelEntrConeQuad", "SvecPSD")
 
 
-def check_user_terms(problem: Problem) -> None:
-    """Call each of the user's functions once on a variable, and refuse what it returns if that is unfit."""
-    n, p = problem.shape
-    b = cp.Variable(p, name="b")
+def check_user_loss(problem: Statement) -> None:
+    """Call a loss that has no numeric methods on a variable, and refuse what it returns if that is unfit."""
+    n = problem.shape[0]
     if not problem.loss.numeric:
         name = f"the loss {problem.loss!r}"
+        loss, y, w = problem.loss, problem.y, np.full(n, 1 / n)
         losses = _convex(
-            name, lambda eta: problem.loss.expression(eta, problem.y), cp.Variable(n, name="eta")
+            name,
+            lambda eta: loss.expression(eta, y) if isinstance(loss, Loss) else loss.average(eta, y, w),
+            cp.Variable(n, name="eta"),
         )
         if losses.shape not in ((), (n,)):
             raise InputError(f"{name} has shape {losses.shape}. Return one value per row, or a scalar.")
-        if losses.shape == () and problem.sample_weight is not None:
+        if losses.shape == () and problem.sample_weight is not None and isinstance(loss, Loss):
             raise InputError(f"{name} is a scalar, so sample weights cannot apply. Return one value per row.")
+
+
+def check_user_terms(problem: Statement) -> None:
+    """The same for the user's penalties and constraints."""
+    p = problem.shape[1]
+    b = cp.Variable(p, name="b")
     for _, penalty in problem.penalty._summands():
-        if isinstance(penalty, FunctionPenalty):
+        if isinstance(penalty, FunctionPenalty | Norm):
             name = f"the penalty {penalty!r}"
-            if not _convex(name, penalty.function, b).is_scalar():
+            function = penalty.expression if isinstance(penalty, Norm) else penalty.function
+            if not _convex(name, function, b).is_scalar():
                 raise InputError(f"{name} is not a scalar. Add its entries up with cp.sum.")
         elif isinstance(penalty, Separable):
             name = f"the penalty {penalty!r}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from lasso_cvx.model.arrays import EPS, Mask, Vector
+from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,18 @@ class LinearTerm:
     lower: Vector
     upper: Vector
     cost: Vector
+    divisor: Any = 1.0  # what each of the user's rows has been divided by
+
+    @classmethod
+    def absolute(cls, D: Any, weights: Vector) -> LinearTerm | None:
+        """The rows of |D (weights * x)|_1, if there are any."""
+        D = sp.csr_array(D)
+        if not weights.all():
+            # A weight of 0 frees a column. A difference that lost it would pull the other side to zero.
+            differences = np.abs(D.sum(1)) <= 1e-12 * abs(D).sum(1)
+            D = sp.csr_array(sp.diags_array(1.0 - (differences & (abs(D) @ (weights == 0) > 0))) @ D)
+        zeros = np.zeros(D.shape[0])
+        return cls(sp.csr_array(D @ sp.diags_array(weights)), zeros, zeros, zeros + 1) if len(zeros) else None
 
     @cached_property
     def hard(self) -> Mask:
@@ -65,14 +77,37 @@ class LinearTerm:
         length = np.sqrt(self.matrix.power(2) @ np.broadcast_to(factor**2, self.matrix.shape[1]))
         return np.where(length > 0, length, 1)
 
-    def normalised(self) -> LinearTerm:
-        """The same term with rows of unit length."""
-        length = self.lengths()
-        matrix = sp.csr_array(sp.diags_array(1 / length) @ self.matrix)
-        return LinearTerm(matrix, self.lower / length, self.upper / length, self.cost * length)
+    def infeasibility(self, x: Vector, sizes: Vector) -> float:
+        """The worst residual of a constrained row, relative to its terms where x has these sizes."""
+        residuals = self.outside(x) * self.hard
+        return float((residuals / np.maximum(self.magnitude @ sizes, residuals + 1e-300)).max())
+
+    def scaled(self, factor: Vector) -> LinearTerm:
+        """The term of x, where this is that of factor * x, with rows of unit length."""
+        length = self.lengths(factor)
+        matrix = sp.csr_array(sp.diags_array(1 / length) @ (self.matrix @ sp.diags_array(factor)))
+        return LinearTerm(
+            matrix, self.lower / length, self.upper / length, self.cost * length, self.divisor * length
+        )
+
+    def take(self, columns: Indices) -> LinearTerm:
+        return replace(self, matrix=sp.csr_array(self.transpose[columns].T))
 
     def __add__(self, other: LinearTerm) -> LinearTerm:
-        vectors = (
-            np.append(getattr(self, name), getattr(other, name)) for name in ("lower", "upper", "cost")
+        parts = (
+            np.broadcast_arrays(term.lower, term.upper, term.cost, term.divisor) for term in (self, other)
         )
-        return LinearTerm(sp.vstack([self.matrix, other.matrix], format="csr"), *vectors)
+        return LinearTerm(sp.vstack([self.matrix, other.matrix], format="csr"), *np.hstack(list(parts)))
+
+
+def between(values: cp.Expression, lower: Vector, upper: Vector) -> list[cp.Constraint]:
+    """lower <= values <= upper in CVXPY, with equalities where the two meet and no infinite side."""
+
+    def part(mask: Mask) -> cp.Expression:
+        return values if mask.all() else values[np.flatnonzero(mask)]
+
+    fixed = lower == upper
+    above, below = np.isfinite(lower) & ~fixed, np.isfinite(upper) & ~fixed
+    found = [part(fixed) == lower[fixed]] if fixed.any() else []
+    found += [part(above) >= lower[above]] if above.any() else []
+    return found + ([part(below) <= upper[below]] if below.any() else [])

@@ -6,20 +6,15 @@ two problems agree wherever no prediction comes near a moved response, so by con
 found there.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from lasso_cvx.model.arrays import EPS, Indices, Vector
+from lasso_cvx.model.data_fit import DataFit, bind
+from lasso_cvx.model.losses import BaseLoss
 
 FIRST_RADIUS = 30.0  # in median deviations; normal noise never goes so far
-
-
-class MeanLoss(Protocol):
-    def __call__(self, eta: Vector) -> float: ...
-
-    def derivative(self, eta: Vector) -> Vector: ...
 
 
 class Clipping(NamedTuple):
@@ -37,10 +32,10 @@ class Clipping(NamedTuple):
         return bool(((eta - self.centre) / self.edges > 1).any())
 
 
-def clip(
-    y: Vector, intercept: bool, mean_loss: Callable[[Vector], MeanLoss], radius: float = FIRST_RADIUS
-) -> Clipping | None:
-    """The tightest clipping of at least this radius that the loss allows. `mean_loss` binds it to a y."""
+def clip(loss: BaseLoss, y: Vector, w: Vector, intercept: bool, radius: float) -> Clipping | None:
+    """The tightest clipping of at least this radius that the loss allows, if y has outliers."""
+    if loss.binary or loss.likelihood:
+        return None
     centre = float(np.median(y)) if intercept else 0.0
     deviation = y - centre
     distance = np.abs(deviation)
@@ -50,20 +45,22 @@ def clip(
     while len(rows := np.flatnonzero(distance > radius * unit)):
         clipped, edges = y.copy(), np.sign(deviation[rows]) * radius * unit / 2
         clipped[rows] = centre + 2 * edges
-        given, moved = mean_loss(y), mean_loss(clipped)
+        given, moved = bind(loss, y, w), bind(loss, clipped, w)
         # The other rows are probed near their own y, where a loss that couples the rows would show it.
         near, far = np.where(distance > radius * unit, centre, y + unit / 3), np.full_like(y, centre)
         near[rows], far[rows] = centre + edges, centre - edges
         if _same_slopes(given, moved, near, far, rows):
-            return Clipping(clipped, radius, given(near) - moved(near), rows, centre, edges)
+            return Clipping(
+                clipped, radius, float(given.value(near) - moved.value(near)), rows, centre, edges
+            )
         radius *= 4
     return None
 
 
-def _same_slopes(given: MeanLoss, moved: MeanLoss, near: Vector, far: Vector, rows: Indices) -> bool:
+def _same_slopes(given: DataFit, moved: DataFit, near: Vector, far: Vector, rows: Indices) -> bool:
     """Whether the losses have the same slopes, and those of the moved rows are constant and not zero."""
     with np.errstate(all="ignore"):
-        slopes = np.array([[loss.derivative(eta) for loss in (given, moved)] for eta in (near, far)])
+        slopes = np.array([[fit.derivative(eta) for fit in (given, moved)] for eta in (near, far)])
     agree = np.isclose(slopes[:, 0], slopes[:, 1], rtol=4 * EPS, atol=0).all()
     linear = np.isclose(slopes[0, 0, rows], slopes[1, 0, rows], rtol=4 * EPS, atol=0).all()
     return bool(agree and linear and slopes[0, 0, rows].all())

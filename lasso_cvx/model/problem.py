@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,19 +11,22 @@ import numpy as np
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model import arrays, frames, ownership, validation
-from lasso_cvx.model.arrays import Matrix, Names, Vector
-from lasso_cvx.model.constraints import Constraint, as_constraints
+from lasso_cvx.model.arrays import Names
+from lasso_cvx.model.constraints import as_constraints
 from lasso_cvx.model.display import Summary
 from lasso_cvx.model.labels import shared_index
-from lasso_cvx.model.losses import Logistic, Loss, Squared
+from lasso_cvx.model.losses import Logistic, Squared
 from lasso_cvx.model.moments import checksum
-from lasso_cvx.model.penalties import L1, Adaptive, Bridge, ElasticNet, Garotte, Penalty, as_penalty
+from lasso_cvx.model.objective import objective_of
+from lasso_cvx.model.penalties import L1, Adaptive, Bridge, ElasticNet, Garotte
+from lasso_cvx.model.penalties.base import as_penalty
+from lasso_cvx.model.statement import Statement
 
 DERIVED = ("names", "row_labels", "classes", "_checksum")  # the fields that are not arguments
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
-class Problem(Summary):
+class Problem(Summary, Statement):
     """Minimise mean_i loss(y_i, b0 + x_i'b) + lam * penalty(b), subject to constraints.
 
     Parameters
@@ -61,25 +64,6 @@ class Problem(Summary):
     classes
         For logistic loss, the labels that y's 0 and 1 stand for.
     """
-
-    X: Matrix
-    y: Vector
-    names: Names
-    classes: tuple[Any, Any] | None
-    loss: Loss
-    penalty: Penalty
-    lam: float | None
-    t: float | None
-    s: float | None
-    fit_intercept: bool
-    standardize: bool
-    sample_weight: Vector | None
-    penalty_weights: Vector | None
-    constraints: tuple[Constraint, ...]
-    split: bool
-    frequency_weights: bool | None
-    row_labels: Any
-    _checksum: int | None  # of X, if it is shared with the caller
 
     def __init__(
         self,
@@ -133,58 +117,6 @@ class Problem(Summary):
             raise InputError("a bridge with q < 1 is not convex, so a budget has no multiplier. Pass lam.")
         vars(self).update(lam=None, t=None, s=None)
         vars(self).update({name: arrays.as_number(value, name) for name, value in given.items()})
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """Rows and columns of X."""
-        return self.X.shape
-
-    @property
-    def counts_rows(self) -> bool:
-        """Whether the sample weights count repeated rows. Raises InputError if only the user can tell."""
-        weights = self.sample_weight
-        if weights is None or self.frequency_weights is not None:
-            return weights is not None and bool(self.frequency_weights)
-        if weights.max() > 1 and not (weights % 1).any():
-            raise InputError(
-                "this result depends on the sample size, and the sample weights are whole numbers. "
-                "Pass frequency_weights=True if they count repeated rows, or False if they are only relative."
-            )
-        return False
-
-    @property
-    def sample_size(self) -> float:
-        """The number of observations: the weights' total if they count rows, or else that of the rows."""
-        weights = self.sample_weight
-        if weights is None:
-            return float(len(self.y))
-        return float(weights.sum() if self.counts_rows else np.count_nonzero(weights))
-
-    @property
-    def largest_sample_size(self) -> float:
-        """`sample_size` if whole-number weights may be counts. For defaults and guesses, which never ask."""
-        weights = self.sample_weight
-        if weights is None or self.frequency_weights is not None or (weights % 1).any():
-            return self.sample_size
-        return float(weights.sum())
-
-    @property
-    def labels(self) -> Sequence[Hashable]:
-        """A label for each column: its name, or x0, x1, ..."""
-        return arrays.labels_of(self.names, self.shape[1])
-
-    @property
-    def convex(self) -> bool:
-        """False only for a bridge with q < 1."""
-        return not any(isinstance(term, Bridge) and term.q < 1 for _, term in self.penalty._summands())
-
-    @property
-    def strength(self) -> tuple[str, float]:
-        """Which of lam, t and s was given, and its value."""
-        for name in ("lam", "t", "s"):
-            if getattr(self, name) is not None:
-                return name, getattr(self, name)
-        raise InputError("the problem has no strength. Pass lam, t or s, or use lc.solve_path or lc.select.")
 
     @property
     def form(self) -> str:
@@ -260,14 +192,19 @@ class Problem(Summary):
                     "constraints may not match. Pass X[list(problem.names)], or build a new problem."
                 )
 
-    def require_same_rows(self, **arguments: Any) -> None:
-        """Refuse pandas objects whose index is not that of the problem's rows."""
-        shared_index(self.row_labels, ("the problem", "problem.row_labels"), **arguments)
+    def objective(self, coef: Any, intercept: float | None = None) -> float:
+        """The mean loss of any coefficients, plus lam times their penalty if the strength is lam.
 
-    def require_unchanged(self, found: int | None = None) -> None:
-        """Refuse a shared X that has been changed. `found` is its checksum now, if that is at hand."""
-        if self._checksum is not None:
-            ownership.require_checksum(checksum(self.X)[0] if found is None else found, self._checksum)
+        Constraints and budgets are not checked; `lc.certify` does that.
+
+        Parameters
+        ----------
+        coef
+            A coefficient for each column, in the units of X. Labelled values are matched by name.
+        intercept
+            None stands for the best intercept for these coefficients.
+        """
+        return objective_of(self, coef, intercept)
 
     def __copy__(self) -> Problem:
         other = object.__new__(type(self))

@@ -1,267 +1,155 @@
-"""The parts of a penalty that are neither piecewise linear nor quadratic, each known by its prox."""
+"""What a regulariser asks of the parts of a penalty that are neither piecewise linear nor quadratic."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from fractions import Fraction
-from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector
+from lasso_cvx.model.arrays import Indices, Mask, Vector
+
+Roots: TypeAlias = list[tuple[float, sp.csr_array]]  # the matrix sum of sign * F'F
 
 
 class Proximal(NamedTuple):
-    """The minimiser z of lam * curve(z) + rho/2 * |z - v|^2.
+    """The minimiser z of lam * term(z) + rho/2 * sum_j metric_j (z_j - v_j)^2.
 
-    `slope` is the subgradient rho * (v - z), computed without that cancellation. Its Jacobian in v is
-    diag(diagonal) - F F', where F has a column for each group and holds the entries of `factor`.
+    `slope` is the subgradient rho * metric * (v - z). Its generalised Jacobian in v is diag(`diagonal`) plus
+    the matrix of `roots()`, which is computed only when a Newton step needs it.
     """
 
     point: Vector
     slope: Vector
-    diagonal: Vector
-    factor: Vector | None = None
+    diagonal: Any
+    roots: Callable[[], Roots] = list
 
 
-class ProxTerm(Protocol):
-    """A convex function of the coefficients, least at zero. Leading axes of x hold several points."""
+class Term:
+    """A function of x that is least, and zero, at zero. Leading axes of x hold several points."""
 
     @property
     def covered(self) -> Mask:
         """The columns that it depends on."""
+        raise NotImplementedError
 
-    def value(self, x: Vector) -> Vector: ...
-
-    def expression(self, x: cp.Expression, exact: bool) -> cp.Expression:
-        """The curve in CVXPY. Unless `exact`, it may be approximated so that second-order cones suffice."""
-
-    def prox(self, v: Vector, lam: float, rho: float) -> Proximal: ...
+    def value(self, x: Vector) -> Any:
+        raise NotImplementedError
 
     def gradient(self, x: Vector) -> Vector:
         """A subgradient at x: the smallest, or close to it."""
+        raise NotImplementedError
 
-    def conjugate(self, v: Vector, lam: float) -> tuple[float, float]:
-        """A factor in [0, 1], and the conjugate of lam * curve at that multiple of v, where it is finite."""
+    def hessian(self, x: Vector, columns: Indices) -> tuple[Vector, Vector | None]:
+        """The Hessian on some non-zero columns, as a diagonal and a dense remainder."""
+        raise NotImplementedError
 
     def inverse_scale(self, lam: float) -> Vector:
-        """For each column alone, one over the size at which lam * curve reaches 1."""
+        """For each column alone, one over the size at which lam * term reaches 1."""
+        raise NotImplementedError
 
-    def scaled(self, factor: Vector) -> ProxTerm:
-        """x -> curve(factor * x)."""
+    def scaled(self, factor: Vector) -> Self:
+        """x -> term(factor * x)."""
+        raise NotImplementedError
 
-    def times(self, weight: float) -> ProxTerm: ...
+    def times(self, weight: float) -> Self:
+        """x -> weight * term(x)."""
+        raise NotImplementedError
 
-    def take(self, columns: Indices) -> ProxTerm: ...
+    def take(self, columns: Indices) -> Self:
+        """The term of some whole blocks of columns, with the others held at zero."""
+        raise NotImplementedError
 
 
-@dataclass(frozen=True, eq=False)
-class Power:
-    """sum_j |a_j x_j|^q."""
+class ProxTerm(Term):
+    """A convex term, known by its prox and its conjugate.
 
-    a: Vector
-    q: float
+    Attributes
+    ----------
+    entrywise
+        It is a sum over single columns.
+    absolute
+        It is blind to the entries' signs, so its prox composes with soft thresholding and bounds.
+    homogeneous
+        It is a norm: it has a corner at zero, and gives exact zeros.
+    smooth_at_zero
+        It is known to have no corner at zero, and to be strictly convex.
+    dense
+        It leaves no coefficient at zero, not even by underflow, so a working set would gain nothing.
+    closed_form
+        Its slope and Jacobian are formulas. Otherwise they are differences, which a large rho spoils.
+    metric
+        The weights of the distance in `prox`.
+    """
+
+    entrywise = False
+    absolute = False
+    homogeneous = False
+    smooth_at_zero = False
+    closed_form = True
 
     @property
-    def covered(self) -> Mask:
-        return self.a > 0
-
-    def value(self, x: Vector) -> Vector:
-        return (np.abs(self.a * x) ** self.q).sum(-1)
-
-    def expression(self, x: cp.Expression, exact: bool) -> cp.Expression:
-        simple = float(Fraction(self.q).limit_denominator(16)) == self.q
-        q = self.q if exact else float(Fraction(self.q).limit_denominator(256))
-        return cp.sum(cp.power(cp.abs(cp.multiply(self.a, x)), q, approx=simple or not exact))
-
-    def prox(self, v: Vector, lam: float, rho: float) -> Proximal:
-        # z + c z^(q-1) = |v| in u = log z: there the left side's logarithm is convex and increasing, so
-        # Newton's method falls to the root from above, and z may underflow while its slope does not.
-        k = self.q - 1
-        live = self.covered & (v != 0)
-        log_v = np.log(np.abs(v[live]))
-        log_c = np.log(lam * self.q / rho) + self.q * np.log(self.a[live])
-        u = np.minimum(log_v, (log_v - log_c) / k)
-        for _ in range(60):
-            total = np.logaddexp(u, log_c + k * u)
-            share = np.exp(u - total)
-            residual = total - log_v
-            u -= residual / (share + k * (1 - share))
-            if not (residual > 1e-9 * min(k, 1)).any():
-                break
-        z, drift = np.exp(u), np.exp(log_c + k * u)
-        drift, z = np.array([drift, z]) * (np.abs(v[live]) / (z + drift))
-        point, slope = v.copy(), np.zeros_like(v)
-        diagonal = np.where(self.covered, rho * (self.q < 2), 0.0)
-        point[live], slope[live] = np.copysign(z, v[live]), rho * np.copysign(drift, v[live])
-        diagonal[live] = rho * k * drift / (z + k * drift)
-        return Proximal(point, slope, diagonal)
-
-    def gradient(self, x: Vector) -> Vector:
-        size = np.abs(self.a * x)
-        return self.q * self.a * np.sign(x) * np.where(size > 0, size, 1) ** (self.q - 1)
-
-    def conjugate(self, v: Vector, lam: float) -> tuple[float, float]:
-        ratio = np.abs(v[self.covered]) / (lam * self.q * self.a[self.covered])
-        with np.errstate(over="ignore"):
-            return 1.0, lam * (self.q - 1) * float((ratio ** (self.q / (self.q - 1))).sum())
-
-    def inverse_scale(self, lam: float) -> Vector:
-        return self.a * lam ** (1 / self.q)
-
-    def scaled(self, factor: Vector) -> Power:
-        return Power(self.a * np.abs(factor), self.q)
-
-    def times(self, weight: float) -> Power:
-        return Power(self.a * weight ** (1 / self.q), self.q)
-
-    def take(self, columns: Indices) -> Power:
-        return Power(self.a[columns], self.q)
-
-
-@dataclass(frozen=True, eq=False)
-class GroupNorms:
-    """The sum over groups of the Euclidean norm of a * x. `group` numbers them from 0, with no gaps."""
-
-    a: Vector
-    group: Indices
+    def dense(self) -> bool:
+        return False
 
     @property
-    def covered(self) -> Mask:
-        return self.a > 0
-
-    @cached_property
-    def members(self) -> sp.csr_array:
-        """The 0/1 matrix with a row for each group."""
-        p = len(self.group)
-        return sp.csr_array((np.ones(p), (self.group, np.arange(p))))
-
-    def _sums(self, values: Vector) -> Vector:
-        if values.ndim == 1:
-            return np.bincount(self.group, values).astype(float, copy=False)
-        return (self.members @ values.T).T
-
-    def norms(self, x: Vector) -> Vector:
-        """The norm of each group."""
-        return np.sqrt(self._sums((self.a * x) ** 2))
-
-    def dual_norms(self, v: Vector) -> Vector:
-        """For each group, the least lam at which v is a subgradient of lam * curve at zero."""
-        return np.sqrt(self._sums((v / np.where(self.covered, self.a, np.inf)) ** 2))
-
-    def value(self, x: Vector) -> Vector:
-        return self.norms(x).sum(-1)
-
-    def expression(self, x: cp.Expression, exact: bool) -> cp.Expression:
-        # One atom for all groups of a size: CVXPY's time grows with the number of atoms.
-        sizes = np.bincount(self.group)[self.group]
-        order = np.lexsort((self.group, sizes))
-        totals = []
-        for size in np.unique(sizes):
-            columns = order[sizes[order] == size]
-            block = cp.reshape(cp.multiply(self.a[columns], x[columns]), (size, len(columns) // size), "F")
-            totals.append(cp.sum(cp.norm(block, 2, axis=0)))
-        return sum(totals[1:], totals[0])
-
-    def prox(self, v: Vector, lam: float, rho: float) -> Proximal:
-        # z = v r / (r + c), where r = |a z| solves |a v / (r + c)| = 1. The reciprocal of that norm is
-        # concave and nearly linear in r, so Newton's method climbs to the root in a few steps.
-        c = np.where(self.covered, lam / rho * self.a**2, 1.0)
-        alive = self.dual_norms(v) > lam / rho
-        drift, r = (self.a * v) ** 2, np.zeros(len(alive))
-        for _ in range(60):
-            reach = r[self.group] + c
-            share = drift / reach**2
-            total, fall = self._sums(share), self._sums(share / reach)
-            residual = np.where(alive, np.sqrt(total) - 1, 0)
-            r += residual * total / np.where(alive, fall, 1)
-            if not (residual > 1e-9).any():
-                break
-        reach = r[self.group] + c
-        shrink = np.where(self.covered, c / reach, 0)
-        point = np.where(self.covered, v * (r[self.group] / reach), v)
-        fall = np.where(alive, self._sums(drift / reach**3), np.inf)
-        factor = np.sqrt(lam / fall)[self.group] * self.a**2 * v / reach**2
-        return Proximal(point, rho * v * shrink, rho * shrink, factor)
-
-    def gradient(self, x: Vector) -> Vector:
-        norms = self.norms(x)
-        return self.a**2 * x / np.where(norms > 0, norms, 1)[..., self.group]
-
-    def conjugate(self, v: Vector, lam: float) -> tuple[float, float]:
-        return lam / max(lam, float(self.dual_norms(v).max())), 0.0
-
-    def inverse_scale(self, lam: float) -> Vector:
-        return lam * self.a
-
-    def scaled(self, factor: Vector) -> GroupNorms:
-        return GroupNorms(self.a * np.abs(factor), self.group)
-
-    def times(self, weight: float) -> GroupNorms:
-        return GroupNorms(self.a * weight, self.group)
-
-    def take(self, columns: Indices) -> GroupNorms:
-        return GroupNorms(self.a[columns], np.unique(self.group[columns], return_inverse=True)[1])
-
-
-@dataclass(frozen=True, eq=False)
-class SeparableSum:
-    """sum_j weight_j * term(a_j x_j), for a user's `penalties.Separable` term."""
-
-    term: Any
-    weight: Vector
-    a: Vector
+    def metric(self) -> Any:
+        return 1.0
 
     @property
-    def covered(self) -> Mask:
-        return self.weight > 0
-
-    def value(self, x: Vector) -> Vector:
-        return self.term.value(self.a * x) @ self.weight
+    def blocks(self) -> Indices:
+        """A label for each column, such that the term is a sum over the blocks. By default there is one."""
+        p = len(self.covered)
+        return np.arange(p) if self.entrywise else np.zeros(p, np.intp)
 
     def expression(self, x: cp.Expression, exact: bool) -> cp.Expression:
-        return self.weight @ self.term.expression(cp.multiply(self.a, x))
-
-    def _shrunk(self, v: Vector, step: float) -> Vector:
-        steps = step * np.where(self.covered, self.weight, 1) * self.a**2
-        return np.where(self.covered, self.term.prox(self.a * v, steps) / self.a, v)
+        """The term in CVXPY. Unless `exact`, it may be approximated so that second-order cones suffice."""
+        raise NotImplementedError
 
     def prox(self, v: Vector, lam: float, rho: float) -> Proximal:
-        point = self._shrunk(v, lam / rho)
-        h = 1e-5 * np.abs(v - point) + 1e-9 * np.abs(v) + 1e-100
-        follows = (self._shrunk(v + h, lam / rho) - self._shrunk(v - h, lam / rho)) / ((v + h) - (v - h))
-        return Proximal(point, rho * (v - point), rho * np.clip(1 - follows, 0, 1))
-
-    def gradient(self, x: Vector) -> Vector:
-        if x.ndim > 1:
-            return np.array([self.gradient(point) for point in x])
-        # The fixed point of g -> slope of the prox at x + step * g is a subgradient at x.
-        step = 1e-3 * np.abs(x).max() / max(float(np.abs(self.weight * self.a).max()), 1e-300) or 1.0
-        move = np.zeros_like(x)
-        for _ in range(8):
-            move = x + move - self._shrunk(x + move, step)
-        return move / step
+        raise NotImplementedError
 
     def conjugate(self, v: Vector, lam: float) -> tuple[float, float]:
-        weight = lam * self.weight[self.covered]
-        u = v[self.covered] / (weight * self.a[self.covered])
-        for factor in 1 - EPS * np.append(0, 4.0 ** np.arange(1, 27)):  # from 1 down to 0
-            total = float(weight @ self.term.conjugate(factor * u))
-            if np.isfinite(total):
-                break
-        return factor, total
+        """A factor in [0, 1], and the conjugate of lam * term at that multiple of v, where it is finite."""
+        raise NotImplementedError
 
-    def inverse_scale(self, lam: float) -> Vector:
-        return lam * self.weight * self.term.value(self.a)
+    def violation(self, v: Vector, lam: float) -> Vector:
+        """For each column, how far v is from a subgradient of lam * term at zero; at most 0 if it is one."""
+        # A smooth term holds nothing at zero, but 1e-25 is as good as zero.
+        return 1e10 * np.abs(self.prox(v / self.metric, lam, 1.0).point)
 
-    def scaled(self, factor: Vector) -> SeparableSum:
-        return replace(self, a=self.a * factor)
+    def hessian(self, x: Vector, columns: Indices) -> tuple[Vector, Vector | None]:
+        # For an entrywise term, the prox's own slope is 1 / (1 + curvature).
+        shrinkage = self.prox(x + self.gradient(x), 1.0, 1.0).diagonal[columns]
+        return shrinkage / np.maximum(1 - shrinkage, 1e-12), None
 
-    def times(self, weight: float) -> SeparableSum:
-        return replace(self, weight=self.weight * weight)
+    def rays(self, x: Vector, v: Vector, lam: float) -> sp.csr_array | None:
+        """Rows that span the moves from x that keep v a subgradient of lam * term; None if unknown."""
+        return None
 
-    def take(self, columns: Indices) -> SeparableSum:
-        return SeparableSum(self.term, self.weight[columns], self.a[columns])
+    @property
+    def cones(self) -> tuple[Vector, Indices] | None:
+        """Weights a and labels, if the term is the sum over those groups of |a * x|_2."""
+        return None
+
+    @property
+    def power(self) -> tuple[Vector, float] | None:
+        """Weights a and the exponent q, if the term is sum_j |a_j x_j|^q."""
+        return None
+
+
+class ConcaveTerm(Term):
+    """A sum of concave functions of |x_j|, with infinite slope at 0. `gradient` gives the majorant."""
+
+    def threshold(self, lam: float) -> Vector:
+        """For each column, the least |v| at which lam * term(z) + (z - v)^2 / 2 is least away from zero."""
+        raise NotImplementedError
+
+    def lam_max(self, lasso_lam_max: Callable[[Vector], float], gain: float) -> float:
+        """A lam from which zero is the global minimum, if the loss can fall by at most `gain`.
+
+        `lasso_lam_max` gives `lam_max` for any l1 weights.
+        """
+        raise NotImplementedError

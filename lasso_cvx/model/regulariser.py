@@ -1,6 +1,6 @@
-"""The one form that every penalty and constraint is written in, and that every layer reads.
+"""The one form that every penalty and constraint is written in.
 
-    penalty(x) = kink'|x| + ridge'x^2 / 2 + curve(x) + sum_k cost_k |row_k'x| + users' functions
+    penalty(x) = l1'|x| + ridge'x^2 / 2 + sum_k cost_k |row_k'x| + prox terms + a concave term + functions
 
 subject to lower <= x <= upper, to bounds on the rows whose cost is infinite, and to users' constraints.
 """
@@ -14,11 +14,11 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 
 from lasso_cvx.model.arrays import Indices, Mask, Vector
-from lasso_cvx.model.linear import LinearTerm
-from lasso_cvx.model.prox_terms import GroupNorms, Power, ProxTerm
+from lasso_cvx.model.expressions import COMPILING, number_at
+from lasso_cvx.model.linear import LinearTerm, between
+from lasso_cvx.model.prox_terms import ConcaveTerm, ProxTerm, Term
 
 
 def soft(v: Vector, threshold: Any) -> Vector:
@@ -41,15 +41,38 @@ class Function:
 
 @dataclass(frozen=True, eq=False)
 class Regulariser:
-    """A penalty and constraints on p coefficients. Leading axes of x hold several points."""
+    """A penalty and constraints on p coefficients. Add them with +. Leading axes of x hold several points.
+
+    Attributes
+    ----------
+    l1, ridge, box
+        The separable part: a weight per column for |x| and for x^2 / 2, and lower and upper bounds.
+    linear
+        Rows that are penalised or constrained.
+    prox_terms, concave
+        Any other convex terms, or one that is concave.
+    functions, restrictions
+        Penalties and constraints that are known only through CVXPY.
+    """
 
     l1: Vector
     ridge: Vector | None = None
-    curve: ProxTerm | None = None
     box: tuple[Vector, Vector] | None = None
     linear: LinearTerm | None = None
+    prox_terms: tuple[ProxTerm, ...] = ()
+    concave: ConcaveTerm | None = None
     functions: tuple[Function, ...] = ()
     restrictions: tuple[Function, ...] = ()
+
+    @classmethod
+    def absolute(cls, D: Any, weights: Vector) -> Regulariser:
+        """The penalty |D (weights * x)|_1."""
+        return cls(0 * weights, linear=LinearTerm.absolute(D, weights))
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        """The prox terms and the concave one."""
+        return self.prox_terms if self.concave is None else (*self.prox_terms, self.concave)
 
     @property
     def numeric(self) -> bool:
@@ -58,29 +81,42 @@ class Regulariser:
 
     @property
     def convex(self) -> bool:
-        return not (isinstance(self.curve, Power) and self.curve.q < 1)
+        return self.concave is None
 
     @property
     def simple(self) -> bool:
         """Whether this is an elastic net in a box, which the compiled solver takes as it is."""
-        return self.curve is None and self.linear is None and self.numeric
+        return not self.terms and self.linear is None and self.numeric
 
     @property
-    def smooth(self) -> bool:
-        """Whether the penalty has no corner at zero, and so leaves no coefficient there.
-
-        A power with q near 1 does not count: most of its coefficients underflow.
-        """
-        if self.l1.any() or self.couples:
+    def dense(self) -> bool:
+        """Whether the penalty has no corner at zero, and so leaves no coefficient there."""
+        if self.l1.any() or self.couples or self.concave is not None:
             return False
-        if self.curve is None:
-            return self.ridge is not None
-        return isinstance(self.curve, Power) and self.curve.q >= 1.05
+        return all(term.dense for term in self.prox_terms) if self.prox_terms else self.ridge is not None
 
     @property
     def couples(self) -> bool:
-        """Whether the penalty has rows, so that it does not separate by column or group."""
+        """Whether the penalty has rows, so that it does not separate by column or block."""
         return self.linear is not None and not self.linear.hard.all()
+
+    @cached_property
+    def composite(self) -> bool:
+        """Whether the whole has no prox, so that each prox term needs a multiplier of its own."""
+        if len(self.prox_terms) != 1:
+            return len(self.prox_terms) > 1
+        term = self.prox_terms[0]
+        return not (term.absolute or term.entrywise) and (self.box is not None or bool(self.l1.any()))
+
+    @property
+    def has_multipliers(self) -> bool:
+        """Whether a dual point holds more than the loss's slopes."""
+        return self.linear is not None or self.composite
+
+    @property
+    def separable(self) -> Regulariser:
+        """The elastic net and the box alone."""
+        return Regulariser(self.l1, self.ridge, self.box)
 
     @cached_property
     def bounds(self) -> tuple[Vector, Vector]:
@@ -93,30 +129,44 @@ class Regulariser:
         mask = self.l1 > 0
         if self.ridge is not None:
             mask |= self.ridge > 0
-        return mask if self.curve is None else mask | self.curve.covered
+        for term in self.terms:
+            mask |= term.covered
+        return mask
 
     @cached_property
     def has_exact_zeros(self) -> Mask:
-        """The columns whose zeros are exact: zero is allowed, and no smooth penalty alone acts on them."""
+        """The columns where zero is allowed, and no smooth penalty alone acts."""
         mask = (self.l1 > 0) | ~self.penalised
-        if isinstance(self.curve, GroupNorms):
-            mask |= self.curve.covered
+        for term in self.prox_terms:
+            mask |= term.covered & term.homogeneous
         return mask if self.box is None else mask & (self.box[0] <= 0) & (self.box[1] >= 0)
 
     @cached_property
     def admits_zero(self) -> bool:
         """Whether x = 0 meets the box and the rows."""
-        return (self.box is None and self.linear is None) or bool(self.violation(np.zeros_like(self.l1)) == 0)
+        if self.box is None and self.linear is None:
+            return True
+        return bool(self.violation(np.zeros_like(self.l1)) == 0)
+
+    @cached_property
+    def written_functions(self) -> tuple[cp.Variable, cp.Expression]:
+        """A variable, and the sum of users' functions of it."""
+        with COMPILING:
+            x = cp.Variable(len(self.l1))
+            return x, Regulariser(0 * self.l1, functions=self.functions).expression(x)
 
     def value(self, x: Vector) -> Any:
-        """The penalty, less users' functions."""
+        """The penalty."""
         total = np.abs(x) @ self.l1
         if self.ridge is not None:
             total = total + 0.5 * (x * x) @ self.ridge
-        if self.curve is not None:
-            total = total + self.curve.value(x)
+        for term in self.terms:
+            total = total + term.value(x)
         if self.linear is not None and self.couples:
             total = total + self.linear.outside(x) @ self.linear.price
+        if self.functions:
+            variable, written = self.written_functions
+            total = total + np.apply_along_axis(lambda point: number_at(written, {variable.id: point}), -1, x)
         return total
 
     def overlap(self, shared: Vector) -> float:
@@ -128,7 +178,9 @@ class Regulariser:
         slope = self.l1 * np.sign(x)
         if self.ridge is not None:
             slope += self.ridge * x
-        return slope if self.curve is None else slope + self.curve.gradient(x)
+        for term in self.terms:
+            slope += term.gradient(x)
+        return slope
 
     def violation(self, x: Vector) -> Any:
         """The largest distance from a bound or a constrained row."""
@@ -140,31 +192,30 @@ class Regulariser:
         return worst
 
     def relative_infeasibility(self, x: Vector, lam: Vector) -> Vector:
-        """The constrained rows' worst miss, relative to the moves that lam * penalty prices at about 1.
+        """The constrained rows' worst residual, relative to the moves that lam * penalty prices at about 1.
 
-        By `violation` alone, a column in tiny units would excuse any miss, however dear or pinned it is.
+        By `violation` alone, a column in tiny units would excuse any residual, however dear or pinned it is.
         """
-        worst = np.zeros(len(x))
-        if self.linear is not None and self.linear.hard.any():
-            for k, misses in enumerate(self.linear.outside(x) * self.linear.hard):
-                if misses.any():
-                    reach = np.minimum(self.variable_scale(lam[k]), 1e9 * np.abs(x[k]))
-                    worst[k] = (misses / np.maximum(self.linear.magnitude @ reach, misses + 1e-300)).max()
-        return worst
+        if self.linear is None or not (self.linear.outside(x) * self.linear.hard).any():
+            return np.zeros(len(x))
+        sizes = (np.minimum(self.variable_scale(k), 1e9 * np.abs(point)) for point, k in zip(x, lam))
+        return np.array([self.linear.infeasibility(point, size) for point, size in zip(x, sizes)])
 
     def variable_scale(self, lam: float) -> Vector:
         """How far each column can move alone, up to 1, before lam * penalty, rows too, reaches about 1."""
-        steep = self.inverse_scale(lam)
+        inverse = self.inverse_scale(lam)
         if self.linear is not None:
-            steep = steep + self.linear.magnitude.T @ (lam * self.linear.price)
-        return 1 / np.maximum(steep, 1)
+            inverse = inverse + self.linear.magnitude.T @ (lam * self.linear.price)
+        return 1 / np.maximum(inverse, 1)
 
     def inverse_scale(self, lam: float) -> Vector:
         """For each column alone, one over the size at which lam * penalty reaches about 1."""
-        steep = lam * self.l1
+        inverse = lam * self.l1
         if self.ridge is not None:
-            steep = np.maximum(steep, np.sqrt(lam * self.ridge))
-        return steep if self.curve is None else np.maximum(steep, self.curve.inverse_scale(lam))
+            inverse = np.maximum(inverse, np.sqrt(lam * self.ridge))
+        for term in self.terms:
+            inverse = np.maximum(inverse, term.inverse_scale(lam))
+        return inverse
 
     def expression(
         self, x: cp.Expression, size: Any = None, exact: bool = True, values: Any = None
@@ -176,19 +227,18 @@ class Regulariser:
             parts.append(cp.sum(size) if (self.l1 == 1).all() else self.l1 @ size)
         if self.ridge is not None and self.ridge.any():
             parts.append(cp.sum_squares(cp.multiply(np.sqrt(self.ridge / 2), x)))
-        if self.curve is not None:
-            parts.append(self.curve.expression(x, exact))
+        parts += [term.expression(x, exact) for term in self.prox_terms]
         if self.linear is not None and self.couples:
-            soft = ~self.linear.hard
-            parts.append(self.linear.cost[soft] @ cp.abs(self.linear.expression(x, soft, values)))
+            priced = ~self.linear.hard
+            parts.append(self.linear.cost[priced] @ cp.abs(self.linear.expression(x, priced, values)))
         return sum(parts[1:], parts[0]) if parts else cp.Constant(0.0)
 
     def constraints(self, x: cp.Expression, values: Any = None) -> list[cp.Constraint]:
         """The constraints in CVXPY."""
-        found = [] if self.box is None else _between(x, *self.box)
+        found = [] if self.box is None else between(x, *self.box)
         if self.linear is not None and self.linear.hard.any():
             hard = self.linear.hard
-            found += _between(
+            found += between(
                 self.linear.expression(x, hard, values), self.linear.lower[hard], self.linear.upper[hard]
             )
         for restriction in self.restrictions:
@@ -197,21 +247,20 @@ class Regulariser:
         return found
 
     def scaled(self, factor: Vector) -> Regulariser:
-        """The terms of x, where these are the terms of factor * x. No factor is zero."""
-        box, rows = self.box, self.linear
+        """The regulariser of x, where this is that of factor * x. No factor is zero."""
+        box = self.box
         if box is not None:
             ends = box[0] / factor, box[1] / factor
             box = np.minimum(*ends), np.maximum(*ends)
-        if rows is not None:
-            rows = replace(rows, matrix=sp.csr_array(rows.matrix @ sp.diags_array(factor))).normalised()
         return Regulariser(
             self.l1 * np.abs(factor),
             None if self.ridge is None else self.ridge * factor**2,
-            self.curve and self.curve.scaled(factor),
             box,
-            rows,
-            tuple(replace(f, factor=f.factor * factor) for f in self.functions),
-            tuple(replace(f, factor=f.factor * factor) for f in self.restrictions),
+            self.linear and self.linear.scaled(factor),
+            self.prox_terms and tuple(term.scaled(factor) for term in self.prox_terms),
+            self.concave and self.concave.scaled(factor),
+            self.functions and tuple(replace(f, factor=f.factor * factor) for f in self.functions),
+            self.restrictions and tuple(replace(f, factor=f.factor * factor) for f in self.restrictions),
         )
 
     def times(self, weight: float) -> Regulariser:
@@ -220,71 +269,61 @@ class Regulariser:
             self,
             l1=self.l1 * weight,
             ridge=None if self.ridge is None else self.ridge * weight,
-            curve=self.curve and self.curve.times(weight),
             linear=self.linear and replace(self.linear, cost=self.linear.cost * weight),
+            prox_terms=tuple(term.times(weight) for term in self.prox_terms),
+            concave=self.concave and self.concave.times(weight),
             functions=tuple(replace(f, weight=f.weight * weight) for f in self.functions),
         )
 
-    def closed(self, columns: Indices) -> Indices:
-        """These columns, with the rest of their groups."""
-        if not isinstance(self.curve, GroupNorms):
-            return columns
-        return np.flatnonzero(np.isin(self.curve.group, self.curve.group[columns]))
+    def whole_blocks(self, columns: Indices) -> Indices:
+        """These columns, with the rest of their blocks."""
+        for term in self.prox_terms:
+            if not term.entrywise:
+                columns = np.flatnonzero(np.isin(term.blocks, term.blocks[columns]))
+        return columns
 
-    def take(self, columns: Indices) -> Regulariser:
-        """The numeric terms of these columns, with all others held at zero."""
+    def take(self, columns: Indices, rows: bool = True) -> Regulariser:
+        """The numeric parts on these columns, with all others held at zero. `rows` keeps the linear term."""
         return Regulariser(
             self.l1[columns],
             None if self.ridge is None else self.ridge[columns],
-            self.curve and self.curve.take(columns),
             self.box and (self.box[0][columns], self.box[1][columns]),
-            self.linear and replace(self.linear, matrix=sp.csr_array(self.linear.transpose[columns].T)),
+            self.linear.take(columns) if self.linear and rows else None,
+            self.prox_terms and tuple(term.take(columns) for term in self.prox_terms),
+            self.concave and self.concave.take(columns),
         )
 
     def pinned(self, columns: Mask) -> Regulariser:
-        """The same terms, with these columns constrained to zero."""
+        """The same, with these columns constrained to zero."""
         if not np.count_nonzero(columns):
             return self
-        reach = np.where(columns, 0, np.inf)
-        return self + Regulariser(np.zeros_like(self.l1), box=(-reach, reach))
+        radius = np.where(columns, 0, np.inf)
+        return self + Regulariser(np.zeros_like(self.l1), box=(-radius, radius))
 
     def unpenalised(self) -> Regulariser:
         """The constraints alone."""
-        rows = self.linear and replace(self.linear, cost=np.where(self.linear.hard, np.inf, 0))
-        return Regulariser(np.zeros_like(self.l1), box=self.box, linear=rows, restrictions=self.restrictions)
+        linear = self.linear and replace(self.linear, cost=np.where(self.linear.hard, np.inf, 0))
+        return Regulariser(
+            np.zeros_like(self.l1), box=self.box, linear=linear, restrictions=self.restrictions
+        )
 
     def held_at_zero(self) -> Regulariser:
         """No penalty, and the constraint that the numeric penalty is zero."""
-        rows = self.linear and replace(self.linear, cost=np.full_like(self.linear.cost, np.inf))
-        return Regulariser(np.zeros_like(self.l1), box=self.box, linear=rows).pinned(self.penalised)
+        linear = self.linear and replace(self.linear, cost=np.full_like(self.linear.cost, np.inf))
+        return Regulariser(np.zeros_like(self.l1), box=self.box, linear=linear).pinned(self.penalised)
 
     def __add__(self, other: Regulariser) -> Regulariser:
-        functions = self.functions + other.functions
-        if self.curve is not None and other.curve is not None:  # a sum of two curves has no simple prox
-            functions += (
-                Function(Regulariser(0 * self.l1, curve=other.curve).expression, np.ones_like(self.l1)),
-            )
         return Regulariser(
             self.l1 + other.l1,
             _merged(self.ridge, other.ridge, np.add),
-            self.curve or other.curve,
             _merged(self.box, other.box, lambda a, b: (np.maximum(a[0], b[0]), np.minimum(a[1], b[1]))),
             _merged(self.linear, other.linear, LinearTerm.__add__),
-            functions,
+            self.prox_terms + other.prox_terms,
+            self.concave or other.concave,
+            self.functions + other.functions,
             self.restrictions + other.restrictions,
         )
 
 
 def _merged(first: Any, second: Any, merge: Callable[[Any, Any], Any]) -> Any:
     return second if first is None else first if second is None else merge(first, second)
-
-
-def _between(values: cp.Expression, lower: Vector, upper: Vector) -> list[cp.Constraint]:
-    def part(mask: Mask) -> cp.Expression:
-        return values if mask.all() else values[np.flatnonzero(mask)]
-
-    fixed = lower == upper
-    above, below = np.isfinite(lower) & ~fixed, np.isfinite(upper) & ~fixed
-    found = [part(fixed) == lower[fixed]] if fixed.any() else []
-    found += [part(above) >= lower[above]] if above.any() else []
-    return found + ([part(below) <= upper[below]] if below.any() else [])

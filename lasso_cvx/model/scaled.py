@@ -2,36 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import scipy.linalg as la
-import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
 
-from lasso_cvx.errors import InputError
-from lasso_cvx.model import pilots
-from lasso_cvx.model.arrays import EPS, Indices, Vector, column_label, per_column, require_finite
-from lasso_cvx.model.design import Conditioned, Design, condition
-from lasso_cvx.model.losses import Loss, Quantile, Response, Squared
-from lasso_cvx.model.moments import moments
-from lasso_cvx.model.outliers import Clipping
-from lasso_cvx.model.ownership import read_only
-from lasso_cvx.model.penalties import Columns
+from lasso_cvx.model.arrays import EPS, Indices, Vector
+from lasso_cvx.model.conditioning import condition_data, regulariser_of
+from lasso_cvx.model.data_fit import DataFit, bind
+from lasso_cvx.model.design import Conditioned, Design
+from lasso_cvx.model.losses import Response
+from lasso_cvx.model.outliers import FIRST_RADIUS, Clipping
+from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.regulariser import Regulariser
+from lasso_cvx.model.ties import equalise_magnitudes, equalise_neighbours
 
-if TYPE_CHECKING:
-    from lasso_cvx.model.problem import Problem
+LEAST_SIZE = 1e-6  # of the null model's objective: the least that our own gap is relative to
 
-PilotFit = Callable[["Problem", str], Vector]
+
+class OutlierReached(Exception):
+    """A fit came near a clipped response, so it says nothing about the user's problem."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scaled:
-    """Minimise w'loss(x0 + Z x, y) + (lam / unit) * terms(x), where the user's b is factor * x.
+    """Minimise data_fit(x0 + Z x) + (lam / unit) * regulariser(x), where the user's b is factor * x.
 
     The weights w are positive and sum to 1: rows of weight zero are dropped. Objectives are the user's
     divided by `unit`; the penalty, and so a budget, keeps the user's value.
@@ -39,15 +36,13 @@ class Scaled:
 
     problem: Problem
     design: Design
-    loss: Loss
-    y: Vector
-    w: Vector
+    data_fit: DataFit
     intercept: bool
     regulariser: Regulariser
     columns: Conditioned
     response: Response
     factor: Vector
-    user_regulariser: Regulariser  # the same terms as functions of b
+    user_regulariser: Regulariser  # the same as a function of b
     pilot: Vector | None  # in the units of X
     null_intercept: float  # the x0 of the model with no columns; these three need a numeric loss
     null_objective: float
@@ -55,59 +50,28 @@ class Scaled:
     clipping: Clipping | None = None
     gram_error: float = 0.0  # relative error of the Gram matrix that stands in for the rows, if one does
 
-    class Reached(Exception):
-        """A fit came near a clipped response, so it says nothing about the user's problem."""
-
     @classmethod
-    def of(
-        cls, problem: Problem, fit_pilot: PilotFit | None = None, clipping: Clipping | None = None
-    ) -> Scaled:
-        """Condition a problem. `fit_pilot` gives the named pilot for a loss other than squared."""
-        X, y, weights = problem.X, problem.y, problem.sample_weight
-        if weights is not None and not weights.all():
-            X, y, weights = X[weights > 0], read_only(y[weights > 0]), weights[weights > 0]
-        w = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
-        problem.loss.check(y, problem.fit_intercept)
-        response = problem.loss.normalise(y if clipping is None else clipping.y, w, problem.fit_intercept)
-        null_intercept, null_objective, slope = _null_model(
-            response.loss, response.y, w, problem.fit_intercept
-        )
-        u = w * -slope
-        sums, checksum = moments(X, w, u)
-        problem.require_unchanged(checksum if X is problem.X else None)
-        columns, correlation = condition(
-            X, w, u, sums, problem.fit_intercept, problem.names, problem.standardize
-        )
-        p, factor = X.shape[1], response.scale / columns.scale
-        given = np.ones(p) if problem.penalty_weights is None else problem.penalty_weights
-        excluded = np.isinf(given)
-        sd = _standard_deviations(problem, columns) if problem.standardize else None
-        pilot = None
-
-        def pilot_for(choice: Any) -> Vector:
-            nonlocal pilot
-            if pilot is None and not isinstance(choice, str):
-                pilot = per_column(choice, p, problem.names, "the pilot")
-                require_finite(pilot, None, "the pilot")
-            elif pilot is None and choice not in ("ols", "ridge"):
-                raise InputError(f'the pilot is {choice!r}. Pass "ols", "ridge", coefficients or a fit.')
-            elif pilot is None and fit_pilot and not isinstance(problem.loss, Squared):
-                pilot = fit_pilot(problem, choice)
-            elif pilot is None:
-                pilot = factor * _squared_pilot(choice, problem, columns, excluded, response.y, w)
-            return pilot if sd is None else pilot * sd
-
-        regulariser = problem.penalty.regulariser(
-            Columns(np.where(excluded, 1, given), problem.names, pilot_for)
-        )
-        regulariser = (regulariser if sd is None else regulariser.scaled(sd)).pinned(excluded)
-        for constraint in problem.constraints:
-            regulariser += constraint.regulariser(p, problem.names)
+    def of(cls, problem: Problem, clip_radius: float = FIRST_RADIUS) -> Scaled:
+        """Condition a problem, and fit its pilot."""
+        data = condition_data(problem, clip_radius)
+        (regulariser, pilot), factor = regulariser_of(problem, data), data.factor
         return cls(
-            problem, columns.design, response.loss, response.y, w, problem.fit_intercept,
-            regulariser.scaled(factor), columns, response, factor, regulariser, pilot,
-            null_intercept, null_objective, correlation, clipping,
+            problem, data.columns.design, data.data_fit, problem.fit_intercept, regulariser.scaled(factor),
+            data.columns, data.response, factor, regulariser, pilot,
+            data.null_intercept, data.null_objective, data.null_correlation, data.clipping,
         )  # fmt: skip
+
+    @property
+    def loss(self) -> Any:
+        return self.data_fit.loss
+
+    @property
+    def y(self) -> Vector:
+        return self.data_fit.y
+
+    @property
+    def w(self) -> Vector:
+        return self.data_fit.w
 
     @property
     def unit(self) -> float:
@@ -116,12 +80,12 @@ class Scaled:
 
     @property
     def quadratic(self) -> bool:
-        return type(self.loss) is Squared
+        return self.data_fit.quadratic
 
     @property
     def numeric(self) -> bool:
         """Whether every term has its numeric methods."""
-        return self.regulariser.numeric and (self.quadratic or self.loss.numeric)
+        return self.regulariser.numeric and self.data_fit.numeric
 
     @cached_property
     def data_precision(self) -> float:
@@ -132,17 +96,25 @@ class Scaled:
         )
 
     @property
-    def least_objective(self) -> float:
-        """The loss of a perfect fit."""
-        return 0.0 if self.quadratic else -float(self.w @ self.loss.conjugate(np.zeros_like(self.y), self.y))
+    def needs_dual_solve(self) -> bool:
+        """Whether a point's own slopes are not enough to certify it, so a dual point must be solved for."""
+        return not self.numeric or self.regulariser.has_multipliers or not self.data_fit.differentiable
+
+    @property
+    def prediction_precision(self) -> float:
+        """The error that rounding to the user's units leaves in a prediction."""
+        return self.data_precision + EPS * abs(self.response.shift) / self.response.scale
 
     def size(self, objective: Any) -> Any:
         """What a gap is relative to. The last floor serves a y that the null model fits exactly."""
-        share = 1e-6
-        if isinstance(self.loss, Quantile):  # it pays in proportion for rounding a far intercept
-            digit = self.data_precision + EPS * abs(self.response.shift) / self.response.scale
-            share = min(max(share, 3e7 * digit), 1e-2)
-        return np.maximum(objective, max(share * self.null_objective, 1e-20))
+        floor = LEAST_SIZE
+        if not self.data_fit.differentiable:  # an error in eta then costs in proportion, not by its square
+            floor = min(max(floor, 3e7 * self.prediction_precision), 1e-2)
+        return np.maximum(objective, max(floor * self.null_objective, 1e-20))
+
+    def predictions(self, x: Vector, x0: Any) -> Vector:
+        """eta, for one point or several."""
+        return self.design.times(x) + np.asarray(x0)[..., None]
 
     def is_reached(self, x: Vector, x0: float) -> bool:
         """Whether this fit comes near a clipped response."""
@@ -153,7 +125,7 @@ class Scaled:
 
     def require_unreached(self, x: Vector, x0: float) -> None:
         if self.is_reached(x, x0):
-            raise self.Reached
+            raise OutlierReached
 
     @property
     def constant(self) -> float:
@@ -161,7 +133,7 @@ class Scaled:
         return 0.0 if self.clipping is None else self.clipping.constant
 
     def with_regulariser(self, regulariser: Regulariser) -> Scaled:
-        """The same data under other terms of x."""
+        """The same data under another regulariser of x."""
         return replace(self, regulariser=regulariser)
 
     def compressed(self) -> Scaled:
@@ -178,71 +150,34 @@ class Scaled:
         factor[dead, dead] = 0
         factor *= np.sqrt(p + 1)
         design, w = Design(factor[:, :p]), np.full(p + 1, 1 / (p + 1))
-        return replace(self, design=design, y=factor[:, p], w=w, intercept=False, gram_error=1e-15)
+        data_fit = bind(self.loss, factor[:, p], w)
+        return replace(self, design=design, data_fit=data_fit, intercept=False, gram_error=1e-15)
 
     def to_user(self, x: Vector, x0: Any, columns: Indices | slice = slice(None)) -> tuple[Vector, Any]:
         """These columns' coefficients, and the intercept, in X's units. Bounds and ties hold exactly."""
         coef = x * self.factor[columns]
         if self.user_regulariser.couples:
             for point, b in zip(np.atleast_2d(x), np.atleast_2d(coef)):
-                self._tie(point, b)
+                equalise_neighbours(self.regulariser, self.user_regulariser, point, b)
+        if any(term.homogeneous and not term.closed_form for term in self.regulariser.prox_terms):
+            for b in np.atleast_2d(coef):
+                equalise_magnitudes(b)
         if self.user_regulariser.box is not None:
             for side, user_side in zip(self.regulariser.bounds, self.user_regulariser.box):
                 np.copyto(coef, user_side[columns], where=(x == side[columns]) & (x != 0))
         coef += 0.0  # no negative zeros
         return coef, self.response.shift + self.response.scale * x0 - coef @ self.columns.centre[columns]
 
+    def user_slopes(self, u: Vector) -> Vector:
+        """Slopes in the user's units, with a zero for each row of weight zero."""
+        u, weights = u * (self.unit / self.response.scale), self.problem.sample_weight
+        if len(u) == len(self.problem.y) or weights is None:
+            return u
+        whole = np.zeros(len(weights))
+        whole[weights > 0] = u
+        return whole
+
     def from_user(self, coef: Vector, intercept: float) -> tuple[Vector, float]:
         """The inverse of `to_user`."""
         x0 = (intercept + coef @ self.columns.centre - self.response.shift) / self.response.scale
         return coef / self.factor, float(x0)
-
-    def _tie(self, x: Vector, b: Vector) -> None:
-        """Give neighbours that differ only by rounding one value: that of the one nearest to zero."""
-        rows = self.user_regulariser.linear
-        assert rows is not None and self.regulariser.linear is not None
-        starts, entries = rows.matrix.indptr[:-1], rows.matrix.data
-        pairs = np.flatnonzero((np.diff(rows.matrix.indptr) == 2) & ~rows.hard)
-        level = np.abs(self.regulariser.linear.matrix @ x) <= 1e-13 * (
-            self.regulariser.linear.magnitude @ np.abs(x)
-        )
-        first = starts[pairs[level[pairs] & (entries[starts[pairs]] == -entries[starts[pairs] + 1])]]
-        ends = rows.matrix.indices[first], rows.matrix.indices[first + 1]
-        count, part = connected_components(sp.coo_array((np.ones(len(first)), ends), (len(b),) * 2), False)
-        order, chosen = np.argsort(-np.abs(b)), np.zeros(count)
-        chosen[part[order]] = b[order]
-        b[:] = chosen[part]
-
-
-def _null_model(loss: Loss, y: Vector, w: Vector, intercept: bool) -> tuple[float, float, Vector]:
-    """The intercept, the mean loss and the slopes of the model with no columns."""
-    if type(loss) is Squared:  # y is centred already
-        return 0.0, 0.5 * float((w * y) @ y), -y
-    if not loss.numeric:
-        return 0.0, np.nan, np.zeros_like(y)
-    eta = np.full_like(y, loss.best_constant(y, w) if intercept else 0.0)
-    return float(eta[0]), float(w @ loss.value(eta, y)), loss.derivative(eta, y)
-
-
-def _standard_deviations(problem: Problem, columns: Conditioned) -> Vector:
-    constant = (columns.sd == 0) & ~columns.dead
-    if constant.any():
-        raise InputError(
-            f"column {column_label(problem.names, constant.argmax())} is constant, so standardize=True "
-            "cannot scale it. Drop it and pass fit_intercept=True, or pass standardize=False."
-        )
-    return np.where(columns.sd > 0, columns.sd, 1.0)
-
-
-def _squared_pilot(
-    choice: str, problem: Problem, columns: Conditioned, excluded: Any, y: Vector, w: Vector
-) -> Vector:
-    x = np.zeros(len(excluded))
-    live = np.flatnonzero(~(columns.dead | excluded))
-    if len(live):
-        design = columns.design if len(live) == len(x) else columns.design.take(live)
-        if choice == "ols":
-            x[live] = pilots.least_squares(design, y, w)
-        else:
-            x[live] = pilots.ridge(design, y, w, problem.sample_size)
-    return x

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model import arrays, frames
 from lasso_cvx.model.arrays import Indices, Names, Vector
-from lasso_cvx.model.convexity import check_user_terms
+from lasso_cvx.model.conditioning import condition_data, regulariser_of
+from lasso_cvx.model.convexity import check_user_loss, check_user_terms
 from lasso_cvx.model.feasibility import feasible_point
 from lasso_cvx.model.labels import as_array
-from lasso_cvx.model.losses import FunctionLoss, Logistic, Loss
+from lasso_cvx.model.losses import BaseLoss, FunctionLoss
 from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.penalties import L1, Bridge, ElasticNet
-from lasso_cvx.model.scaled import Scaled
-
-if TYPE_CHECKING:
-    from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.statement import Statement
 
 
 def flag(value: Any, what: str) -> bool:
@@ -27,8 +25,8 @@ def flag(value: Any, what: str) -> bool:
     return bool(value)
 
 
-def as_loss(loss: Any) -> Loss:
-    if isinstance(loss, Loss):
+def as_loss(loss: Any) -> BaseLoss:
+    if isinstance(loss, BaseLoss):
         return loss
     if isinstance(loss, type) or not callable(loss):
         raise InputError(
@@ -38,9 +36,9 @@ def as_loss(loss: Any) -> Loss:
     return FunctionLoss(loss)
 
 
-def response(y: Any, n: int, loss: Loss) -> tuple[Vector, tuple[Any, Any] | None]:
+def response(y: Any, n: int, loss: BaseLoss) -> tuple[Vector, tuple[Any, Any] | None]:
     """A read-only copy of y as numbers, and for logistic loss the labels of its two classes."""
-    vector, classes = labels(y, n) if isinstance(loss, Logistic) else (arrays.per_row(y, n, "y").copy(), None)
+    vector, classes = labels(y, n) if loss.binary else (arrays.per_row(y, n, "y").copy(), None)
     return read_only(vector), classes
 
 
@@ -111,7 +109,7 @@ def row_positions(rows: Any, n: int) -> Indices:
     return positions
 
 
-def check_terms(problem: Problem) -> None:
+def check_terms(problem: Statement) -> None:
     """Refuse terms that do not fit the data, or each other."""
     weights = problem.sample_weight
     if problem.y @ problem.y < 1e-280 and problem.y.any():
@@ -120,9 +118,11 @@ def check_terms(problem: Problem) -> None:
     always_fits = isinstance(problem.penalty, L1 | Bridge | ElasticNet) and problem.loss.numeric
     if always_fits and not problem.constraints and (problem.fit_intercept or not problem.standardize):
         return
-    scaled = Scaled.of(problem)
-    if not scaled.numeric:
+    check_user_loss(problem)
+    data = condition_data(problem)
+    regulariser, _ = regulariser_of(problem, data, exact_pilot=False)
+    if not (regulariser.numeric and problem.loss.numeric):
         if not problem.convex:
             raise InputError("a bridge with q < 1 cannot be combined with your own terms. Use built-in ones.")
         check_user_terms(problem)
-    feasible_point(scaled.regulariser)
+    feasible_point(regulariser.scaled(data.factor))

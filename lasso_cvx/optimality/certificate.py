@@ -85,9 +85,36 @@ class Certificate(Summary):
     missing_nonzeros: Indices | None = None
     proved_zeros: Indices | None = None
     data_distance: float = 0.0
+    _duals: Any = None  # the pair, or for a point of a path a function that finds it
 
     def __bool__(self) -> bool:
         return self.verdict == "optimal"
+
+    @property
+    def dual(self) -> Vector | None:
+        """The dual point u that proves the bound: a slope for each row, near eta - y for squared loss.
+
+        A point of a path finds it when first asked. None if there is no bound, or in an estimator.
+        """
+        return self._found_duals()[0]
+
+    @property
+    def multipliers(self) -> Vector | None:
+        """The rest of the dual point, in the user's units. None unless the basis is a duality gap.
+
+        In order: one for each row of the penalty's linear terms and of the linear constraints; p for each
+        norm or power in a sum that has no prox of its own; and p for the bounds, if there are any.
+        """
+        return self._found_duals()[1]
+
+    def _found_duals(self) -> tuple[Vector | None, Vector | None]:
+        if callable(self._duals):
+            vars(self).update(_duals=self._duals())
+        return self._duals or (None, None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._found_duals()
+        return vars(self)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each column of X: its coefficient, gradient, KKT residual, and what is known of zeros."""

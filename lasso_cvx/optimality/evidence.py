@@ -11,9 +11,11 @@ from lasso_cvx.model.arrays import Indices, Mask, Vector
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.strength import Strength
 from lasso_cvx.optimality import kkt
 from lasso_cvx.optimality.certificate import Basis, Certificate, Verdict
-from lasso_cvx.optimality.dual import Dual, lower_bound
+from lasso_cvx.optimality.dual import Dual
+from lasso_cvx.optimality.gap import Bound, lower_bound
 from lasso_cvx.optimality.points import Points
 
 
@@ -42,6 +44,7 @@ class Evidence:
     basis: Basis = "duality gap"
     data_distance: float = 0.0  # of the columns that all this was measured on, from the user's
     constant: float = 0.0  # which the user's objective has beyond `objective` and `bound`
+    duals: tuple[Vector, Vector | None] | None = None  # of a lone point; see `Certificate.dual`
 
     @property
     @np.errstate(invalid="ignore")  # a batch may hold a failed point, with an infinite objective
@@ -93,48 +96,49 @@ class Evidence:
             coef=self.spread(self.coef[k]),
             gradient=self.gradient[k] * self.gradient_unit,
             residuals=self.spread(self.residual[k]),
+            _duals=self.duals,
             data_distance=self.data_distance,
         )
 
 
 def evaluate(
     scaled: Scaled,
-    regulariser: Regulariser,
-    columns: Indices | slice,
     points: Points,
     eta: Vector,
     dual: Dual,
-    budgets: Vector | None,
-    bound: Vector | None = None,
+    strength: Strength,
+    bound: Bound | None = None,
+    subset: tuple[Indices, Regulariser] | None = None,
+    outside: bool = False,
 ) -> Evidence:
-    """Measure points on the columns that `regulariser` covers. The dual points cover all columns.
+    """Measure points, with dual points that cover all columns.
 
-    `bound` is a lower bound already proved, in scaled units.
+    `bound` is one that is already proved. `subset` holds the columns that the points cover, if not all, and
+    the regulariser on them. `outside` says that the points are not our own.
     """
-    lam, unit = points.lam, scaled.unit
-    proved = lower_bound(scaled, columns, points, dual, budgets) if bound is None else bound
-    penalty = regulariser.value(points.x)
-    if not isinstance(columns, slice):
+    columns, regulariser = subset or (slice(None), scaled.regulariser)
+    x, lam, unit = points.x, points.lam, scaled.unit
+    bound = bound or lower_bound(scaled, columns, points, dual, strength)
+    penalty = regulariser.value(x)
+    if subset:
         dual = dual.take(slice(None), columns)
-        if regulariser.curve is not None:  # which may not be the sum of its parts
+        if regulariser.prox_terms:  # which may not be the sums of their blocks that they claim to be
             whole = np.zeros((len(lam), len(scaled.factor)))
-            whole[:, columns] = points.x
+            whole[:, columns] = x
             penalty = scaled.regulariser.value(whole)
-    objective = scaled.loss.value(eta, scaled.y) @ scaled.w
-    infeasibility, slackness = regulariser.violation(points.x), kkt.row_slackness(regulariser, points, dual)
-    if budgets is None:
-        objective = objective + lam * penalty
+    objective = strength.objective(scaled.data_fit.value(eta), penalty)
     size = scaled.size(objective)
-    if (
-        regulariser.linear is not None
-    ):  # an outside answer that gains by a breach also falls below the proved bound
-        price = lam / (size if bound is None else scaled.size(scaled.null_objective))
-        price = price if budgets is None else np.maximum(price, 1 / budgets)
-        infeasibility = np.maximum(infeasibility, regulariser.relative_infeasibility(points.x, price))
-    if budgets is not None:
-        infeasibility = np.maximum(infeasibility, (penalty - budgets) / np.maximum(budgets, 1e-300))
+    infeasibility, slackness = regulariser.violation(x), kkt.row_slackness(regulariser, points, dual)
+    if regulariser.linear is not None:
+        # An outside answer that gains by missing a constraint also falls below the proved bound.
+        price = lam / (scaled.size(scaled.null_objective) if outside else size)
+        price = np.maximum(price, 1 / strength.values) if strength.budget else price
+        infeasibility = np.maximum(infeasibility, regulariser.relative_infeasibility(x, price))
+    if strength.budget:
+        excess = strength.excess(penalty)
+        infeasibility = np.maximum(infeasibility, excess)
         slackness = np.maximum(
-            slackness, lam * np.maximum(budgets - penalty, 0) / np.maximum(size, scaled.null_objective)
+            slackness, -excess * strength.dual_term(lam) / np.maximum(size, scaled.null_objective)
         )
     residual = kkt.stationarity(regulariser, points, dual.correlation)
     worst = residual.max(1, initial=0)
@@ -142,7 +146,7 @@ def evaluate(
         worst = np.maximum(worst, np.abs(dual.u @ scaled.w))
     if scaled.intercept or points.u is not None:
         worst += kkt.slope_mismatch(scaled, eta, dual.u)
-    coef, intercept = scaled.to_user(points.x, points.x0, columns)
+    coef, intercept = scaled.to_user(x, points.x0, columns)
     return Evidence(
         columns=columns,
         coef=coef,
@@ -150,15 +154,16 @@ def evaluate(
         lam=lam * unit,
         penalty=penalty,
         objective=objective * unit,
-        bound=proved * unit,
+        bound=bound.value * unit,
         size=size * unit,
         infeasibility=infeasibility,
         slackness=slackness,
         kkt_residual=np.maximum(worst, np.maximum(slackness, infeasibility)),
-        implied_lam=kkt.implied_lam(regulariser, points.x, dual) * unit,
+        implied_lam=kkt.implied_lam(regulariser, x, dual) * unit,
         residual=residual,
         gradient=dual.gradient,
         gradient_unit=unit / scaled.factor,
         data_distance=scaled.design.distance or 0.0,
         constant=scaled.constant,
+        duals=bound.duals,
     )

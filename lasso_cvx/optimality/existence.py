@@ -7,7 +7,6 @@ import scipy.sparse as sp
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Mask, Vector
 from lasso_cvx.model.design import Design
-from lasso_cvx.model.losses import Logistic
 from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 
@@ -17,12 +16,16 @@ def require_minimum(scaled: Scaled, eta: Vector, penalised: bool) -> None:
 
     `eta` is a converged fit. `penalised` says whether a positive lam or a budget holds the penalty down.
     """
+    if scaled.data_fit.coercive:
+        return
     regulariser = scaled.regulariser.held_at_zero() if penalised else scaled.regulariser
-    low, high = scaled.loss.slopes(scaled.y)
-    escape = np.zeros_like(scaled.y) + (high == 0) - (low == 0)  # the way in which each row's loss fades
+    low, high = scaled.data_fit.slope_range
+    escape = (
+        np.zeros_like(scaled.y) + (high == 0) - (low == 0)
+    )  # the way in which each row's loss falls for ever
     lower, upper = regulariser.bounds
     free = np.flatnonzero(np.isinf(lower) | np.isinf(upper))
-    negligible = (escape != 0) & (np.abs(scaled.loss.derivative(eta, scaled.y)) < 1e-7)
+    negligible = (escape != 0) & (np.abs(scaled.data_fit.derivative(eta)) < 1e-7)
     if not (len(free) and negligible.any()):
         return
     separated = (
@@ -31,7 +34,7 @@ def require_minimum(scaled: Scaled, eta: Vector, penalised: bool) -> None:
     if separated or _escapes(scaled, regulariser.take(free), scaled.design.take(free), escape, negligible):
         cause = (
             "the classes are separable"
-            if isinstance(scaled.loss, Logistic)
+            if scaled.loss.binary or escape.all()
             else "the zeros of y are separable"
         )
         remedy = "Give those columns a positive penalty weight" if penalised else "Pass lam > 0 or a budget t"
@@ -41,7 +44,8 @@ def require_minimum(scaled: Scaled, eta: Vector, penalised: bool) -> None:
 def _escapes(
     scaled: Scaled, regulariser: Regulariser, design: Design, escape: Vector, negligible: Mask
 ) -> bool:
-    # An escape leaves the rows that have not faded unchanged, so there is none if they fix every column.
+    # An escape leaves the rows whose slopes are not negligible unchanged, so there is none if they fix every
+    # column.
     kept = scaled.w * ~negligible
     if np.count_nonzero(kept) > design.shape[1]:
         gram = design.gram(kept)
@@ -54,7 +58,7 @@ def _escapes(
     def cone(side: Vector) -> Vector:
         return np.where(np.isinf(side), side, 0)
 
-    # Maximise the total movement of the rows, each by at most 1 and only in the way that it fades.
+    # Maximise the total movement of the rows, each by at most 1 and only in the way that its loss falls.
     Z = design.matrix / design.scale if design.sparse and scaled.intercept else design.dense()
     Z = sp.hstack([sp.csr_array(Z), np.full((len(escape), 1), float(scaled.intercept))], format="csr")
     constraints = [scipy.optimize.LinearConstraint(Z, np.minimum(escape, 0), np.maximum(escape, 0))]

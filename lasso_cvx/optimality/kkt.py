@@ -3,7 +3,7 @@
 import numpy as np
 
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.losses import Quantile
+from lasso_cvx.model.prox_terms import ProxTerm
 from lasso_cvx.model.regulariser import Regulariser, soft
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.dual import Dual, box_multipliers
@@ -14,20 +14,30 @@ def stationarity(regulariser: Regulariser, points: Points, correlation: Vector) 
     """For each coefficient, how far one proximal gradient step of unit length moves it.
 
     That is the distance from the correlation to the subdifferential, or to the nearest kink or bound if that
-    is less. So it forgives dust, and coefficients that underflow. A multiplier of the wrong sign at a bound
-    shows here too, because the step then leaves the bound.
+    is less. So it forgives near-zeros, and coefficients that underflow. A multiplier of the wrong sign at a
+    bound shows here too, because the step then leaves the bound.
     """
-    x, lam = points.x, points.lam[:, None]
-    target = x + correlation
+    x, lam, terms = points.x, points.lam[:, None], regulariser.prox_terms
+    step, residual = correlation, np.zeros(1)
+    if points.mu is not None:  # each prox term takes a step of its own, along its multiplier
+        moved = [_prox(term, x, points.mu[:, j], points.lam) for j, term in enumerate(terms)]
+        step, residual, terms = step - points.mu.sum(1), np.abs(x - np.array(moved)).max(0), ()
+    elif terms and regulariser.box is not None:
+        step = step - box_multipliers(regulariser, x, step, points.lam)
     if regulariser.ridge is not None:
-        target -= lam * regulariser.ridge * x
-    if regulariser.curve is not None and regulariser.box is not None:
-        target -= box_multipliers(regulariser, x, correlation, points.lam)
-    target = soft(target, lam * regulariser.l1)
-    if regulariser.curve is not None:
-        for k in np.flatnonzero(points.lam > 0):
-            target[k] = regulariser.curve.prox(target[k], points.lam[k], 1.0).point
-    return np.abs(x - (target if regulariser.box is None else np.clip(target, *regulariser.box)))
+        step = step - lam * regulariser.ridge * x
+    target = soft(x + step, lam * regulariser.l1)
+    for term in terms:
+        target = _prox(term, x, target - x, points.lam)
+    if regulariser.box is not None:
+        target = np.clip(target, *regulariser.box)
+    return np.maximum(np.abs(x - target), residual)
+
+
+def _prox(term: ProxTerm, x: Vector, step: Vector, lams: Vector) -> Vector:
+    """A proximal step from each point."""
+    targets = x + step / term.metric
+    return np.array([term.prox(v, lam, 1.0).point if lam > 0 else v for v, lam in zip(targets, lams)])
 
 
 def row_slackness(regulariser: Regulariser, points: Points, dual: Dual) -> Vector:
@@ -42,11 +52,12 @@ def row_slackness(regulariser: Regulariser, points: Points, dual: Dual) -> Vecto
 
 def slope_mismatch(scaled: Scaled, eta: Vector, u: Vector) -> Vector:
     """How far u is from the loss's own slopes. No column's correlation can differ by more."""
-    if isinstance(scaled.loss, Quantile):
-        miss = np.clip(u + eta - scaled.y, *scaled.loss.slopes(scaled.y)) - u
-    else:
-        miss = scaled.loss.derivative(eta, scaled.y) - u
-    return np.sqrt((miss * miss) @ scaled.w)
+    fit = scaled.data_fit
+    if fit.differentiable:
+        slopes = fit.derivative(eta)
+    else:  # u is a subgradient exactly when it is the slope of its own envelope
+        slopes = np.array([fit.envelope(point, multiplier, 1.0)[0] for point, multiplier in zip(eta, u)])
+    return np.sqrt((slopes - u) ** 2 @ scaled.w)
 
 
 def implied_lam(regulariser: Regulariser, x: Vector, dual: Dual) -> Vector:

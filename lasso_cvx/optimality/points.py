@@ -17,20 +17,21 @@ class Points(NamedTuple):
     x0: Vector
     lam: Vector
     u: Vector | None = None  # the loss's slope at each row; by default its derivative at the fit
-    nu: Vector | None = None  # the multipliers of the terms' rows
+    nu: Vector | None = None  # the multipliers of the linear term's rows
+    mu: Vector | None = None  # those of a composite regulariser's prox terms: points × terms × columns
 
     @classmethod
-    def one(
-        cls, x: Vector, x0: float, lam: float, u: Vector | None = None, nu: Vector | None = None
-    ) -> Points:
-        duals = (None if part is None else part[None] for part in (u, nu))
+    def one(cls, x: Vector, x0: float, lam: float, u: Any = None, nu: Any = None, mu: Any = None) -> Points:
+        duals = (None if part is None else part[None] for part in (u, nu, mu))
         return cls(x[None], np.array([x0], dtype=float), np.array([lam], dtype=float), *duals)
 
     @classmethod
     def stack(cls, batches: Sequence[Points]) -> Points:
         if len(batches) == 1:
             return batches[0]
-        parts: Any = (None if part[0] is None else np.concatenate(part) for part in zip(*batches))
+        parts: Any = (
+            None if any(one is None for one in part) else np.concatenate(part) for part in zip(*batches)
+        )
         return cls(*parts)
 
     def take(self, rows: Any) -> Points:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lasso_cvx.model.arrays import EPS, Vector
-from lasso_cvx.model.losses import Loss
+from lasso_cvx.model.data_fit import DataFit
+from lasso_cvx.model.scaled import LEAST_SIZE
 
-OUTLYING = 100  # times the median row's loss
 DOMINANT = 1e4  # times the residuals; an ordinary path ends well short of this
 PERFECT = 1e-11  # residuals this small, beside coefficients of order one, are rounding
 RESOLVED = 1e7  # times its rounding error is the least size, so that rounding alone never fails a gap of 1e-6
@@ -26,15 +26,12 @@ class Residuals(NamedTuple):
     slope: float
 
     @classmethod
-    def of(cls, loss: Loss, eta: Vector, y: Vector, w: Vector) -> "Residuals":
-        """For a loss with numeric methods. Outliers count for nothing if its slopes are bounded."""
-        losses, (low, high) = loss.value(eta, y), loss.slopes(y)
-        robust = np.all((-np.inf < low) & (low < 0) & (high > 0) & (high < np.inf))
-        if robust and losses.max() > 0:
-            median = np.median(losses[losses >= 1e-9 * losses.max()])  # of the rows not fitted exactly
-            losses = np.where(losses > OUTLYING * median, 0, losses)
-        mean, slope = float(w @ losses), float(np.sqrt(w @ loss.derivative(eta, y) ** 2))
-        return cls(mean, 2 * mean / slope if slope else 0.0, slope)
+    def of(cls, fit: DataFit, eta: Vector) -> "Residuals":
+        """For a numeric data fit."""
+        loss, slope = max(fit.excess(eta), 0.0), float(np.sqrt(fit.w @ fit.derivative(eta) ** 2))
+        size = 2 * loss / slope if slope else 0.0
+        # Nothing can inflate the null objective of two classes, so the usual floor stands.
+        return cls(max(loss, LEAST_SIZE) if fit.loss.binary else loss, size, slope)
 
 
 class Scale(NamedTuple):

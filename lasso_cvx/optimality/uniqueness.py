@@ -10,8 +10,6 @@ import scipy
 import scipy.sparse as sp
 
 from lasso_cvx.model.arrays import Mask, Matrix, Vector
-from lasso_cvx.model.losses import Huber, Quantile
-from lasso_cvx.model.prox_terms import GroupNorms, SeparableSum
 from lasso_cvx.model.regulariser import soft
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.dual import Dual, box_multipliers, dual_point
@@ -25,10 +23,12 @@ def is_unique(scaled: Scaled, point: Points, budget: bool) -> bool | None:
     """Whether this exact optimum is unique; None if that is too large or too hard to decide."""
     eta = scaled.design.times(point.x) + point.x0[:, None]
     dual = dual_point(scaled, point, eta)
-    basis, up, down = _coefficient_moves(scaled, point, dual)
+    basis, up, down, unsure = _coefficient_moves(scaled, point, dual)
+    moves = scaled.data_fit.linear_directions(eta[0], dual.u[0])
+    if moves is None:
+        moves, unsure = (np.ones(len(scaled.y), bool),) * 2, True
     used = np.flatnonzero(np.diff(basis.indptr))
     n, count = len(scaled.y), basis.shape[1]
-    unsure = isinstance(scaled.regulariser.curve, SeparableSum)
     if (
         scaled.regulariser.linear is None
         and count - np.count_nonzero(up[used] != down[used]) + scaled.intercept > n
@@ -53,12 +53,12 @@ def is_unique(scaled: Scaled, point: Points, budget: bool) -> bool | None:
     )
     fits = widened(Z @ basis[used], 1.0)
     blocks = [(widened(basis[used]), up[used], down[used])]
-    blocks.append((sp.diags_array(np.sqrt(scaled.w)) @ fits, *_prediction_moves(scaled, eta[0], dual.u[0])))
+    blocks.append((sp.diags_array(np.sqrt(scaled.w)) @ fits, *moves))
     rows = scaled.regulariser.linear
     if rows is not None and dual.nu is not None:
         values, limit = rows.matrix @ point.x[0], rows.limits(point.lam[0])
-        moves = _moves(values, dual.nu[0], rows.lower, rows.upper, -limit, limit)
-        blocks.append((widened(rows.matrix @ basis), *moves))
+        up, down = _moves(values, dual.nu[0], rows.lower, rows.upper, -limit, limit)
+        blocks.append((widened(rows.matrix @ basis), up, down))
     if budget and point.lam[0] > 0:  # the loss may not be traded against the penalty
         blocks.append((((scaled.w * dual.u[0]) @ fits)[None], np.array([False]), np.array([False])))
     null = null_space([matrix[~up & ~down] for matrix, up, down in blocks])
@@ -78,45 +78,31 @@ def _moves(
     return slope >= above - margin, slope <= below + margin
 
 
-def _coefficient_moves(scaled: Scaled, point: Points, dual: Dual) -> tuple[sp.csr_array, Mask, Mask]:
-    """A basis of the moves that x may make, and whether each coefficient may rise and fall."""
+def _coefficient_moves(scaled: Scaled, point: Points, dual: Dual) -> tuple[sp.csr_array, Mask, Mask, bool]:
+    """A basis of the moves that x may make, and whether each coefficient may rise and fall.
+
+    The last result says that a term's moves are unknown, so that these may be too many.
+    """
     regulariser, x, lam = scaled.regulariser, point.x[0], point.lam[0]
     (lower, upper), l1, zero = regulariser.bounds, lam * regulariser.l1, np.zeros_like(x)
     up, down = _moves(x, dual.correlation[0], zero, zero, -l1, l1)
-    curve = regulariser.curve if lam > 0 else None
-    curved = zero > 0 if curve is None else curve.covered
-    up, down = (up | curved) & (x < upper), (down | curved) & (x > lower)
     fixed = zero > 0 if regulariser.ridge is None else lam * regulariser.ridge > 0
-    if not isinstance(curve, SeparableSum):
-        fixed |= curved
-    alone = np.flatnonzero((up | down) & ~fixed)
+    terms = regulariser.prox_terms if lam > 0 else ()
+    for term in terms:
+        up, down, fixed = up | term.covered, down | term.covered, fixed | (term.covered & term.smooth_at_zero)
+    up, down = up & (x < upper) & ~fixed, down & (x > lower) & ~fixed
+    unsure, rays = any(not term.smooth_at_zero for term in terms), None
+    if unsure and not regulariser.composite:
+        held = box_multipliers(regulariser, point.x, dual.correlation, point.lam)[0]
+        rays = terms[0].rays(x, soft(dual.correlation[0] - held, l1), lam)
+    alone = np.flatnonzero((up | down) & (True if rays is None else ~terms[0].covered))
     basis = sp.csr_array((np.ones(len(alone)), (alone, np.arange(len(alone)))), shape=(len(x), len(alone)))
-    if isinstance(curve, GroupNorms):  # a norm is linear along rays from zero, and only there
-        rest = soft(
-            dual.correlation[0] - box_multipliers(regulariser, point.x, dual.correlation, point.lam)[0], l1
-        )
-        active, tight = curve.norms(x) > 0, curve.dual_norms(rest) >= lam * (1 - _CLOSE)
-        rays = np.where(active[curve.group], x, tight[curve.group] * rest / np.where(curved, curve.a, 1) ** 2)
-        rays = rays * curved
-        up, down = up & ~(curved & (x == 0) & (rays < 0)), down & ~(curved & (x == 0) & (rays > 0))
-        if regulariser.ridge is not None:
-            up, down = up & (regulariser.ridge == 0), down & (regulariser.ridge == 0)
-        length = np.sqrt(curve.members @ rays**2)
-        groups = sp.diags_array(1 / length[length > 0]) @ curve.members[length > 0].multiply(rays)
-        basis = sp.hstack([basis, groups.T], format="csr")
-        basis.eliminate_zeros()
-    return basis, up, down
-
-
-def _prediction_moves(scaled: Scaled, eta: Vector, u: Vector) -> tuple[Mask, Mask]:
-    loss = scaled.loss
-    if not isinstance(loss, Huber | Quantile):
-        flat = loss.curvature(eta, scaled.y) == 0
-        return flat, flat
-    low, high = loss.slopes(scaled.y)
-    bend, residual = (high if isinstance(loss, Huber) else 0), eta - scaled.y
-    at_high, at_low = u >= high * (1 - _CLOSE), u <= low * (1 - _CLOSE)
-    return at_high | (residual < -bend - 1e-11), at_low | (residual > bend + 1e-11)
+    if rays is None:
+        return basis, up, down, unsure
+    direction = rays.sum(0) * (x == 0)  # a ray may only be entered, not left behind zero
+    basis = sp.hstack([basis, rays.T], format="csr")
+    basis.eliminate_zeros()
+    return basis, up & ~(direction < 0), down & ~(direction > 0), False
 
 
 def _only_zero(signs: Vector) -> bool:

@@ -12,9 +12,9 @@ from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.regulariser import soft
 from lasso_cvx.plots.canvas import BAD, FAINT, GOOD, INK, PLAIN, axes, legend, require, short
 from lasso_cvx.reference.reduction import centred
+from lasso_cvx.solving.preparation import prepare
 from lasso_cvx.solving.solution import Solution
 from lasso_cvx.solving.solve import solve
-from lasso_cvx.solving.strengths import prepare
 
 ANGLES = np.linspace(0, 2 * np.pi, 721)
 CIRCLE = np.round(np.column_stack([np.cos(ANGLES), np.sin(ANGLES)]), 15)  # so the axes are hit exactly
@@ -52,7 +52,7 @@ def geometry(fit: Solution | Problem, ax: Axes | None = None, *, qs: Iterable[fl
         raise InputError("the geometry needs two columns, squared loss and no constraints. Pass such a fit.")
     if not (scaled := prepare(problem)).numeric:
         raise InputError("the geometry needs a penalty that NumPy can evaluate. Pass one from lc.penalties.")
-    fit, terms = solve(fit) if isinstance(fit, Problem) else fit, scaled.user_terms
+    fit, terms = solve(fit) if isinstance(fit, Problem) else fit, scaled.user_regulariser
     centre, root = _least_squares(problem)
     reach = 1.5 * max(np.abs(centre).max(), np.abs(fit.coef).sum()) or 1.0
     radii = _radii(lambda b: (terms.value(b) <= fit.t) & (terms.violation(b) <= 0), 4 * reach)

@@ -16,7 +16,7 @@ from lasso_cvx.model.display import Summary
 from lasso_cvx.model.pilots import MAX_SIDE
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.preparation import prepare
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,8 +11,8 @@ from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.reference.result import Raw, require
-from lasso_cvx.solving.judge import given_strength
-from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.dispatch import given_strength
+from lasso_cvx.solving.preparation import prepare
 
 MAX_COLUMNS = 2000
 MAX_ENTRIES = 50_000_000
@@ -41,15 +41,15 @@ class Dense(NamedTuple):
             scaled.numeric and not problem.constraints, "this reference takes no constraints or own terms"
         )
         require(
-            scaled.regulariser.curve is None and scaled.regulariser.linear is None,
+            scaled.regulariser.simple,
             "this reference lacks that penalty",
         )
         lower, upper = scaled.regulariser.bounds
         columns = np.flatnonzero(~scaled.columns.dead & (lower < upper))
         require(len(columns), "every column is constant or excluded")
-        strength, budget = given_strength(scaled)
+        strength = given_strength(scaled).in_units(scaled.unit)
         Z, regulariser = scaled.design.take(columns).dense(), scaled.regulariser.take(columns)
-        return cls(scaled, columns, Z, regulariser, strength if budget else strength / scaled.unit, budget)
+        return cls(scaled, columns, Z, regulariser, strength.value, strength.budget)
 
     def normal_equations(self) -> tuple[Vector, Vector]:
         """G = Z'Z/n and Z'y/n, with the sample weights."""

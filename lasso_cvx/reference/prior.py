@@ -8,12 +8,11 @@ import numpy as np
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Names, Vector, as_number, per_column
-from lasso_cvx.model.losses import Logistic, Poisson
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.reference.baselines import regress, usable_columns
+from lasso_cvx.solving.preparation import prepare
 from lasso_cvx.solving.solution import Solution
 from lasso_cvx.solving.solve import solve
-from lasso_cvx.solving.strengths import prepare
 
 
 class _Parameters(NamedTuple):
@@ -48,7 +47,7 @@ def laplace_prior(problem: Problem | Solution, sigma: float | None = None) -> La
     fit = problem if isinstance(problem, Solution) else None
     scaled = prepare(problem.problem if isinstance(problem, Solution) else problem)
     problem, regulariser = scaled.problem, scaled.user_regulariser
-    likelihood = scaled.quadratic or isinstance(problem.loss, Logistic | Poisson)
+    likelihood = scaled.loss.likelihood
     pinned = (regulariser.bounds[0] == 0) & (regulariser.bounds[1] == 0)
     unbounded = np.isinf(regulariser.bounds).all(0)
     if not (likelihood and regulariser.simple and regulariser.ridge is None and (pinned | unbounded).all()):

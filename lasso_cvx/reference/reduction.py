@@ -12,7 +12,7 @@ from lasso_cvx.model.arrays import Indices, Mask, Matrix, Vector
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.reference.dense import MAX_ENTRIES
 from lasso_cvx.reference.result import Raw, require
-from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.preparation import prepare
 
 
 @dataclass(frozen=True, eq=False)

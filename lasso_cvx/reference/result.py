@@ -14,8 +14,9 @@ from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.display import Summary
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.optimality.certificate import Certificate
-from lasso_cvx.solving.judge import given_strength, judge
-from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.dispatch import given_strength
+from lasso_cvx.solving.judge import judge
+from lasso_cvx.solving.preparation import prepare
 
 
 class Unsupported(InputError):
@@ -49,7 +50,7 @@ class Result(Summary):
         if not np.isfinite(raw.coef).all():
             raise SolveError(f"{method} returned NaN or inf. Use another reference, or lc.solve.")
         scaled = prepare(problem)
-        certificate, evidence, _ = judge(scaled, *given_strength(scaled), raw.coef, raw.intercept, 1e-6)
+        certificate, evidence, _ = judge(scaled, given_strength(scaled), raw.coef, raw.intercept, 1e-6)
         return cls(method, raw.coef, float(evidence.intercept[0]), raw.iterations, certificate)
 
     def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:

@@ -16,7 +16,7 @@ from lasso_cvx.model.problem import Problem
 from lasso_cvx.reference.reduction import Reduced
 from lasso_cvx.reference.result import Missing, Raw, certified, require
 
-_FAMILIES = {Squared: "gaussian", Logistic: "binomial", Poisson: "poisson"}
+_FAMILIES: dict[type, str] = {Squared: "gaussian", Logistic: "binomial", Poisson: "poisson"}
 _NOT_INSTALLED = 3
 _SCRIPT = f"""
 if (!requireNamespace("glmnet", quietly = TRUE)) quit(status = {_NOT_INSTALLED})

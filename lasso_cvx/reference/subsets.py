@@ -10,13 +10,12 @@ from scipy.linalg import lapack
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Indices, Vector
-from lasso_cvx.model.losses import Logistic, Poisson
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.reference.baselines import Baseline, few_rows, least_squares_on, regress, usable_columns
 from lasso_cvx.solving.drivers.convex import exact_point
 from lasso_cvx.solving.parallel import as_count
-from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.preparation import prepare
 
 MAX_COLUMNS = {"best subset": (25, 15), "backward stepwise": (300, 40)}  # for squared loss, and for others
 _TIE = 1e-14  # of the scaled deviance: a subset must win by more than rounding
@@ -127,7 +126,7 @@ def _fit(scaled: Scaled, columns: Indices, method: str) -> Baseline:
 
 def _start(method: str, X: Any, y: Any, **options: Any) -> tuple[Scaled, _Squares | _Likelihoods]:
     scaled = prepare(Problem(X, y, **options))
-    if not (scaled.quadratic or isinstance(scaled.loss, Logistic | Poisson)):
+    if not (scaled.loss.likelihood):
         raise InputError(f"{method} compares likelihoods. Pass squared, logistic or Poisson loss.")
     columns, limit = usable_columns(scaled), MAX_COLUMNS[method][not scaled.quadratic]
     if len(columns) > limit:

@@ -27,8 +27,8 @@ from lasso_cvx.selection.stein import Stein
 from lasso_cvx.solving.backends import solver_name
 from lasso_cvx.solving.parallel import is_whole
 from lasso_cvx.solving.path import Path, make_grid, path_on, solve_path
+from lasso_cvx.solving.preparation import prepare
 from lasso_cvx.solving.solution import Solution
-from lasso_cvx.solving.strengths import prepare
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,6 @@ import numpy as np
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.losses import Logistic, Poisson
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.reference.baselines import regress, usable_columns
 from lasso_cvx.selection.freedom import MAX_FREE, degrees_of_freedom
@@ -22,7 +21,7 @@ def mean_losses(path: Path) -> Vector:
 def is_crowded(scaled: Scaled) -> bool:
     """Whether the unpenalised fit leaves too few degrees of freedom to tell signal from noise."""
     n, p = scaled.problem.sample_size, len(usable_columns(scaled))
-    return n - p * (2 if isinstance(scaled.loss, Logistic) else 1) - scaled.intercept < min(10, n / 4)
+    return n - p * (2 if scaled.loss.binary else 1) - scaled.intercept < min(10, n / 4)
 
 
 class Gcv:
@@ -100,7 +99,7 @@ class Information:
         price = self.cost * df
         if is_crowded(scaled) or _separates(scaled, path):
             # The small-sample correction has its pole where a fit saturates: for classes, at n / 2 columns.
-            room = 1 - (df * (2 if isinstance(scaled.loss, Logistic) else 1) + scaled.intercept) / n
+            room = 1 - (df * (2 if scaled.loss.binary else 1) + scaled.intercept) / n
             price = np.divide(price, room, out=np.full(len(path), np.inf), where=room > 0)
         return Scores(deviance + price, 0.01, (deviance + price) / (2 * n), df=df)
 
@@ -128,8 +127,8 @@ def _separates(scaled: Scaled, path: Path) -> bool:
     k = mean_losses(path).argmin()
     x, x0 = scaled.from_user(path.coefs[k], path.intercepts[k])
     margins = (2 * scaled.y - 1) * (scaled.design.times(x) + x0)
-    return isinstance(scaled.loss, Logistic) and bool((margins > 0).all())
+    return scaled.loss.binary and bool((margins > 0).all())
 
 
 def _has_likelihood(scaled: Scaled) -> bool:
-    return scaled.numeric and (scaled.quadratic or isinstance(scaled.loss, Logistic | Poisson))
+    return scaled.numeric and scaled.loss.likelihood and scaled.data_fit.separable

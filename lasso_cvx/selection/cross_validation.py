@@ -7,18 +7,17 @@ import numpy as np
 
 from lasso_cvx.errors import InputError, LassoCvxError
 from lasso_cvx.model.arrays import Indices, Named, Vector
+from lasso_cvx.model.conditioning import weighted_rows
+from lasso_cvx.model.data_fit import bind
 from lasso_cvx.model.design import CHUNK
-from lasso_cvx.model.losses import Logistic, Poisson, Squared
-from lasso_cvx.model.outliers import Clipping
+from lasso_cvx.model.outliers import Clipping, clip
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.selection.folds import Fold, Folds
 from lasso_cvx.selection.metrics import Metric
 from lasso_cvx.selection.scores import Scores, lead_in
-from lasso_cvx.solving.conic.mean_loss import MeanLoss
-from lasso_cvx.solving.drivers.outliers import clipping_of
 from lasso_cvx.solving.parallel import run_jobs
 from lasso_cvx.solving.path import Path, path_on
-from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.preparation import prepare
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +88,7 @@ def _fold_scores(
     if metric is not None:
         scores, constant = metric(path, X, y, eta, weights), 0.0
     else:
-        scores = 2 * losses if isinstance(problem.loss, Squared | Logistic | Poisson) else losses  # deviance
+        scores = 2 * losses if problem.loss.likelihood else losses  # deviance
     if np.isnan(scores).any():
         raise InputError("a fold's score is NaN. Pass a score that is defined for every fold and fit.")
     return scores, losses, constant
@@ -117,14 +116,13 @@ def _clipped_losses(
         edges = wider.edges[np.searchsorted(wider.rows, places[moved])]
         if not wider._replace(edges=edges).is_reached(eta[:, moved]):
             break
-        wider = clipping_of(problem, wider.radius**2)
+        wider = clip(problem.loss, *weighted_rows(problem)[1:], problem.fit_intercept, wider.radius**2)
     y = given if wider is None else wider.y[places]
     return _losses(problem, eta, y, weights) - excess(y), excess(given)
 
 
 def _losses(problem: Problem, eta: Vector, y: Vector, weights: Vector | None) -> Vector:
-    loss, w = problem.loss, np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
-    if not loss.numeric:
-        return np.array(list(map(MeanLoss(loss, y, w), eta)))
-    blocks = np.array_split(eta, min(1 + eta.size // CHUNK, len(eta)))
-    return np.concatenate([loss.value(block, y) @ w for block in blocks])
+    fit = bind(problem.loss, y, np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum())
+    return np.concatenate(
+        [fit.value(block) for block in np.array_split(eta, min(1 + eta.size // CHUNK, len(eta)))]
+    )

@@ -5,9 +5,10 @@ import numpy as np
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.losses import Huber, Logistic, Loss, Poisson, Quantile, Squared
+from lasso_cvx.model.data_fit import bind
+from lasso_cvx.model.expressions import COMPILING
+from lasso_cvx.model.losses import BaseLoss, Huber, Logistic, Loss, Poisson, Quantile, Squared
 from lasso_cvx.model.problem import Problem
-from lasso_cvx.solving import backends
 
 
 def require_exchangeable(problem: Problem) -> None:
@@ -28,7 +29,7 @@ def require_exchangeable(problem: Problem) -> None:
     ) from cause
 
 
-def _follows_rows(loss: Loss, y: Vector) -> bool:
+def _follows_rows(loss: BaseLoss, y: Vector) -> bool:
     """Whether the losses move with their rows, and are defined for fewer rows."""
     eta = np.linspace(0.1, 0.9, len(y))  # within the domains of logarithms, roots and probabilities
     # Only a constant is unchanged when it is moved along by one row.
@@ -39,9 +40,11 @@ def _follows_rows(loss: Loss, y: Vector) -> bool:
 
 
 @np.errstate(all="ignore")
-def _losses(loss: Loss, eta: Vector, y: Vector) -> Vector:
+def _losses(loss: BaseLoss, eta: Vector, y: Vector) -> Vector:
     """The loss of each row, or one number if that is all the user's function gives."""
+    if not isinstance(loss, Loss):
+        return np.asarray(bind(loss, y, np.full(len(y), 1 / len(y))).value(eta))
     if loss.numeric:
         return np.asarray(loss.value(eta, y))
-    with backends.COMPILING:
+    with COMPILING:
         return np.asarray(loss.expression(cp.Variable(len(y), value=eta), y).value)

@@ -11,7 +11,6 @@ import scipy.linalg as la
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Indices, Vector
-from lasso_cvx.model.prox_terms import GroupNorms, Power
 from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.solving.path import Path
@@ -53,7 +52,9 @@ def face(scaled: Scaled, coef: Vector, lam: float, as_ridge: bool) -> Face:
     )  # inf is a budget of 0, where nothing penalised moves
     if not len(columns):
         return Face(columns, np.zeros(0), None, None)
-    if regulariser.linear is not None or (isinstance(regulariser.curve, GroupNorms) and not as_ridge):
+    if regulariser.linear is not None or (
+        not as_ridge and any(term.homogeneous for term in regulariser.prox_terms)
+    ):
         require_size(len(columns))
     with np.errstate(over="ignore"):
         if as_ridge:
@@ -74,20 +75,10 @@ def face(scaled: Scaled, coef: Vector, lam: float, as_ridge: bool) -> Face:
 
 
 def _hessian(regulariser: Regulariser, x: Vector, columns: Indices) -> tuple[Vector, Vector | None]:
-    curve = regulariser.curve
     diagonal = np.zeros(len(columns)) if regulariser.ridge is None else regulariser.ridge[columns]
-    if curve is None:
-        return diagonal, None
-    slope = curve.gradient(x)[columns]
-    if isinstance(curve, Power):
-        return diagonal + (curve.q - 1) * slope / x[columns], None
-    if isinstance(curve, GroupNorms):  # within a group, (diag(a²) - slope slope') / norm
-        group = curve.group[columns]
-        norms = np.maximum(curve.norms(x)[group], 1e-300)
-        return diagonal + slope / x[columns], -np.outer(slope / norms, slope) * (group[:, None] == group)
-    # A user's separable term states no curvature, but the slope of its prox is 1 / (1 + curvature).
-    share = curve.prox(x + curve.gradient(x), 1.0, 1.0).diagonal[columns]
-    return diagonal + share / np.maximum(1 - share, 1e-12), None
+    parts = [term.hessian(x, columns) for term in regulariser.terms]
+    couplings = [coupling for _, coupling in parts if coupling is not None]
+    return sum((own for own, _ in parts), diagonal), np.sum(couplings, axis=0) if couplings else None
 
 
 def require_size(side: int) -> None:

@@ -18,7 +18,6 @@ from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.selection.freedom import MAX_FREE
 from lasso_cvx.solving.conic.symbolic import Symbolic
-from lasso_cvx.solving.engines.envelopes import is_non_smooth
 from lasso_cvx.solving.path import Path
 
 DEPENDENT = 1e-12  # the share of a column's variance, left by the others, that a Gram matrix cannot resolve
@@ -30,14 +29,14 @@ class ScoreTest:
 
     def __init__(self, scaled: Scaled, stand_in: Problem | None) -> None:
         self.scaled, self.stand_in = scaled, stand_in
-        self.symbolic = None if scaled.numeric else Symbolic(scaled)
+        self.symbolic = None if scaled.numeric else Symbolic.of(scaled)
 
     def explainable(self, path: Path) -> float:
         """The share, from 0 to 1, at the path's last point."""
         scaled, symbolic = self.scaled, self.symbolic
         x, x0 = scaled.from_user(path.coefs[-1], path.intercepts[-1])
         eta = scaled.design.times(x) + x0
-        slopes = symbolic.loss_at.derivative(eta) if symbolic else scaled.loss.derivative(eta, scaled.y)
+        slopes = scaled.data_fit.derivative(eta)
         spread = np.sqrt(scaled.w @ slopes**2)
         if spread == 0 or (symbolic and spread * symbolic.units.scale <= 1e-6 * symbolic.units.spread):
             return 0.0  # the residuals are within a solver's precision
@@ -47,11 +46,11 @@ class ScoreTest:
             symbolic
             or regulariser.box is not None
             or regulariser.linear is not None
-            or is_non_smooth(scaled.loss)
+            or not scaled.data_fit.smooth
         ):
             # The penalty holds back only this much. No lam releases what a constraint or a corner holds.
-            inverse_scale = symbolic.inverse_scale(x) if symbolic else _steepness(regulariser, x)
-            limit = path.lams[-1] / scaled.unit * inverse_scale
+            steepest = symbolic.steepest_slopes(x) if symbolic else _steepest_slopes(regulariser, x)
+            limit = path.lams[-1] / scaled.unit * steepest
             gradient = np.clip(gradient, -limit, limit)
         return min(self._inverse_norm(gradient / spread) ** 2, 1.0)
 
@@ -80,11 +79,11 @@ class ScoreTest:
         return factor[:rank, :rank], order[:rank] - 1
 
 
-def _steepness(regulariser: Regulariser, x: Vector) -> Vector:
+def _steepest_slopes(regulariser: Regulariser, x: Vector) -> Vector:
     """For each column, at least the size of the penalty's slope."""
-    inverse_scale = np.maximum(regulariser.l1, np.abs(regulariser.gradient(x)))
-    if regulariser.curve is not None:
-        inverse_scale = inverse_scale + np.where(x == 0, regulariser.curve.inverse_scale(1.0), 0)
+    steepest = np.maximum(regulariser.l1, np.abs(regulariser.gradient(x)))
+    for term in regulariser.terms:
+        steepest = steepest + np.where(x == 0, term.inverse_scale(1.0), 0)
     if regulariser.linear is not None and regulariser.couples:
-        inverse_scale = inverse_scale + regulariser.linear.magnitude.T @ regulariser.linear.price
-    return inverse_scale
+        steepest = steepest + regulariser.linear.magnitude.T @ regulariser.linear.price
+    return steepest

@@ -6,13 +6,12 @@ import numpy as np
 
 from lasso_cvx.errors import InputError, SolveError
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.losses import Logistic
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.strength import Lam
 from lasso_cvx.selection.criteria import mean_losses
 from lasso_cvx.selection.residuals import ScoreTest
 from lasso_cvx.selection.scores import Criterion, Scores, lead_in
 from lasso_cvx.solving.answer import Answer
-from lasso_cvx.solving.conic.mean_loss import MeanLoss
 from lasso_cvx.solving.dispatch import dispatch
 from lasso_cvx.solving.drivers.outliers import covering
 from lasso_cvx.solving.path import Path
@@ -34,7 +33,7 @@ def search(
 
     def solve(lams: Vector, solved: list[Answer], known: Scores | None) -> tuple[list[Answer], Path, Scores]:
         lead = lead_in(scaled.problem, lams[: len(solved)])
-        found = dispatch(scaled, np.append(lead, lams[len(solved) :]), False, solver, tol, True)
+        found = dispatch(scaled, Lam(np.append(lead, lams[len(solved) :])), solver, tol)
         answers = solved + found[len(lead) :]
         path = Path(scaled, "lam", lams, None, answers, tol)
         return answers, path, criterion(path, known)
@@ -68,7 +67,7 @@ def _may_improve(test: ScoreTest, path: Path, scores: Scores) -> bool:
     if not _is_exact(test.scaled, path):
         return _is_falling(path, scores) or _may_gain(test, path, scores)
     # Where the held-out classes separate too, the score falls for ever.
-    has_room = isinstance(test.scaled.loss, Logistic) and path.grid[-1] > SEPARATED_DEPTH * path.grid[0]
+    has_room = test.scaled.loss.binary and path.grid[-1] > SEPARATED_DEPTH * path.grid[0]
     return has_room and _is_falling(path, scores)
 
 
@@ -84,9 +83,8 @@ def _last_losses(scaled: Scaled, path: Path) -> Vector:
     """The training losses of the last two points, without the constant that clipped outliers add."""
     if scaled.clipping is None:
         return mean_losses(path)[-2:]
-    loss = MeanLoss(scaled.loss, scaled.y, scaled.w)
     points = map(scaled.from_user, path.coefs[-2:], path.intercepts[-2:])
-    return scaled.unit * np.array([loss(scaled.design.times(x) + x0) for x, x0 in points])
+    return scaled.unit * np.array([scaled.data_fit.value(scaled.predictions(x, x0)) for x, x0 in points])
 
 
 def _is_exact(scaled: Scaled, path: Path) -> bool:
@@ -156,7 +154,7 @@ def _is_saturated(scaled: Scaled, path: Path, scores: Scores) -> bool:
     wide = p >= n and used >= n / 4
     # Any classes separate on about n / 2 columns. Where far fewer do it, only held-out rows can call that
     # noise: AIC and BIC still drop by a step whenever a column leaves the fit.
-    may_separate = isinstance(scaled.loss, Logistic) and (scores.df is None or used >= n / 8)
+    may_separate = scaled.loss.binary and (scores.df is None or used >= n / 8)
     if not (wide or may_separate):
         return False
     risks = scores.risks

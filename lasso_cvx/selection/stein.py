@@ -4,7 +4,6 @@ import numpy as np
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.penalties import L1
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.reference.baselines import regress, usable_columns
 from lasso_cvx.selection.scores import Scores
@@ -20,7 +19,8 @@ class Stein:
 
     def __init__(self, scaled: Scaled, sigma: float | None = None) -> None:
         problem, columns = scaled.problem, usable_columns(scaled)
-        if not (scaled.quadratic and isinstance(problem.penalty, L1)) or problem.constraints:
+        lasso = scaled.regulariser.simple and scaled.regulariser.ridge is None and scaled.pilot is None
+        if not (scaled.quadratic and lasso) or problem.constraints:
             others = '"cv" or "gcv"' if scaled.quadratic and scaled.numeric else '"cv"'
             raise InputError(
                 f"Stein's estimate needs an unconstrained lasso with squared loss. Use {others}."

@@ -4,19 +4,30 @@ from typing import NamedTuple
 
 from lasso_cvx.optimality.evidence import Evidence
 from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving.steps import Log, Row, rows_at
 
 
 class Answer(NamedTuple):
-    """A row of some evidence, and who found it. That row of `points`, if any, is the scaled point."""
+    """A row of some evidence, and who found it. That row of `points`, if any, is the scaled point.
+
+    `log` holds the engines' work, under the scaled `strength`.
+    """
 
     evidence: Evidence
     row: int
     solver: str
     points: Points | None = None
+    log: Log | None = None
+    strength: float = 0.0
 
     @property
     def error(self) -> float:
         return self.evidence.errors.item(self.row)
+
+    @property
+    def steps(self) -> tuple[Row, ...]:
+        bound, size = self.evidence.bound.item(self.row), self.evidence.size.item(self.row)
+        return () if self.log is None else rows_at(self.log.steps, self.strength, bound, size)
 
     def point(self) -> Points:
         """The scaled point, with a value for every column."""

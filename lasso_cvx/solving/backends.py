@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from copy import copy
 from functools import cache
 from typing import Any, NamedTuple
@@ -14,10 +13,10 @@ import scipy.sparse as sp
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL, dims_to_solver_cones
 
 from lasso_cvx.errors import InputError
+from lasso_cvx.model.expressions import COMPILING
 from lasso_cvx.solving.interrupts import INTERRUPTED, Stopped, passing_on_ctrl_c, with_callback
 
 ACTIVE_SET = "ACTIVE_SET"
-COMPILING = threading.RLock()  # CVXPY numbers its variables in a global
 
 
 class Outcome(NamedTuple):
@@ -28,6 +27,7 @@ class Outcome(NamedTuple):
     raw: Any
     offset: float = 0.0  # the objective's constant, which the solver never sees
     error: str = ""  # the type and text of the exception, if the solver raised one
+    iterations: int = 0
 
 
 @cache
@@ -44,11 +44,6 @@ def solver_name(solver: Any) -> str | None:
         f"the solver {solver!r} is not installed. Choose from {', '.join([*installed(), ACTIVE_SET])}, "
         "or pass solver=None."
     )
-
-
-def default_solvers(quadratic: bool) -> list[str]:
-    """The solvers to try in turn, for a quadratic program or for a cone program."""
-    return [name for name in ["OSQP"] * quadratic + ["ECOS", "CLARABEL"] if name in installed()]
 
 
 def options(solver: str, precise: bool) -> dict[str, Any]:
@@ -78,7 +73,8 @@ def run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Outcome:
             ) from None
     try:
         raw = _solve(solver, problem, chain, data, settings)
-        solved = _unpack(problem, chain.invert(raw, inverse))
+        solution = chain.invert(raw, inverse)
+        solved = _unpack(problem, solution)
     except Stopped as stopped:
         raise stopped.reason from None
     except BaseException as error:
@@ -86,7 +82,8 @@ def run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Outcome:
         if not (isinstance(error, Exception) or type(error).__name__ == "PanicException"):
             raise
         return Outcome(False, data, None, error=f"{type(error).__name__}: {error}")
-    return Outcome(solved, data, raw, float(inverse[-1][cp.settings.OFFSET]))
+    iterations = solution.attr.get(cp.settings.NUM_ITERS) or 0
+    return Outcome(solved, data, raw, float(inverse[-1][cp.settings.OFFSET]), iterations=iterations)
 
 
 def _solve(

@@ -1,4 +1,4 @@
-"""Answers to any problem at any strengths, by the method that its terms call for."""
+"""Answers to any problem at any strengths, in the user's units."""
 
 from __future__ import annotations
 
@@ -7,60 +7,71 @@ from dataclasses import replace
 import numpy as np
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.solving import conic as custom
+from lasso_cvx.model.strength import Budget, Lam, Strength
+from lasso_cvx.solving import plan
 from lasso_cvx.solving.answer import Answer
-from lasso_cvx.solving.drivers.budget_range import least_penalty
-from lasso_cvx.solving.drivers.convex import answers, route
+from lasso_cvx.solving.conic.bounds import warn_unknown
+from lasso_cvx.solving.drivers.budget_range import full_penalty, least_penalty
+from lasso_cvx.solving.drivers.convex import Start, answers
 from lasso_cvx.solving.drivers.lam_max import user_lam_max
 from lasso_cvx.solving.drivers.local_linear_approximation import stationary_points
-from lasso_cvx.solving.drivers.outliers import widened
+from lasso_cvx.solving.drivers.outliers import reaches, widened
+
+
+def given_strength(scaled: Scaled) -> Strength:
+    """The problem's own lam or budget."""
+    name, value = scaled.problem.strength
+    if name == "lam":
+        return Lam(value)
+    return Budget(value * full_penalty(scaled) if name == "s" and value else value)
 
 
 def dispatch(
-    scaled: Scaled, strengths: Vector, budget: bool, solver: str | None, tol: float, native_first: bool
+    scaled: Scaled, strength: Strength, solver: str | None, tol: float, cvxpy_first: bool = False
 ) -> list[Answer]:
-    """An answer for each lam or budget, both in the user's units, in the order given."""
-    found = clipped_answers(scaled, strengths, budget, solver, tol, native_first)
+    """An answer for each strength, in the order given."""
+    found = clipped_answers(scaled, strength, solver, tol, cvxpy_first)
     if scaled.clipping is not None and (again := [k for k, one in enumerate(found) if reaches(scaled, one)]):
-        for k, answer in zip(
-            again, dispatch(widened(scaled), strengths[again], budget, solver, tol, native_first)
-        ):
+        for k, answer in zip(again, dispatch(widened(scaled), strength[again], solver, tol, cvxpy_first)):
             found[k] = answer
+    elif not scaled.numeric and (worst := max(answer.error for answer in found)) > tol:
+        warn_unknown(worst, tol)
     return found
 
 
-def reaches(scaled: Scaled, answer: Answer) -> bool:
-    """Whether an answer comes near a clipped response."""
-    evidence, row = answer.evidence, answer.row
-    return scaled.is_reached(*scaled.from_user(evidence.spread(evidence.coef[row]), evidence.intercept[row]))
-
-
 def clipped_answers(
-    scaled: Scaled, strengths: Vector, budget: bool, solver: str | None, tol: float, native_first: bool
+    scaled: Scaled,
+    strength: Strength,
+    solver: str | None,
+    tol: float,
+    cvxpy_first: bool = False,
+    start: Start = None,
 ) -> list[Answer]:
     """The same for the problem as it is clipped."""
-    strengths = strengths if budget else strengths / scaled.unit
-    if not scaled.numeric:
-        return custom.answers(scaled, strengths, budget, solver, tol)
+    strength = strength.in_units(scaled.unit)
     if not scaled.regulariser.convex:
-        return stationary_points(scaled, strengths, solver, tol, native_first)
-    solvers = route(scaled, budget, solver, native_first)
-    if budget and not scaled.regulariser.admits_zero:
-        _require_affordable(scaled, float(strengths.min()))
-    if not budget or strengths.all():
-        return answers(scaled, strengths, budget, solvers, tol)
-    rest = iter(answers(scaled, strengths[strengths > 0], True, solvers, tol) if strengths.any() else ())
-    nothing = answers(without_budget(scaled), np.zeros(1), False, solvers, tol)[0]
-    lam = np.array([user_lam_max(scaled)])
-    nothing = nothing._replace(evidence=replace(nothing.evidence, lam=lam))
-    return [next(rest) if strength else nothing for strength in strengths]
+        return stationary_points(scaled, strength.values, solver, tol, cvxpy_first)
+    solvers = plan.solvers(scaled, strength, solver, cvxpy_first)
+    if strength.budget and scaled.numeric and not scaled.regulariser.admits_zero:
+        _require_affordable(scaled, float(strength.values.min()))
+    positive = strength.values > 0
+    if not strength.budget or positive.all():
+        return answers(scaled, strength, solvers, tol, start)
+    rest = iter(answers(scaled, strength[positive], solvers, tol) if positive.any() else ())
+    nothing = answers(*without_budget(scaled), solvers, tol)[0]
+    nothing = nothing._replace(evidence=replace(nothing.evidence, lam=np.array([user_lam_max(scaled)])))
+    return [next(rest) if spends else nothing for spends in positive]
 
 
-def without_budget(scaled: Scaled) -> Scaled:
-    """The problem at t = 0, where a multiplier need not exist, with the budget as plain constraints."""
-    return scaled.with_regulariser(scaled.regulariser.held_at_zero())
+def without_budget(scaled: Scaled) -> tuple[Scaled, Strength]:
+    """The problem at t = 0, where a multiplier need not exist, with the budget as plain constraints.
+
+    A cone program rewrites that budget itself.
+    """
+    if not scaled.numeric:
+        return scaled, Budget(0.0)
+    return scaled.with_regulariser(scaled.regulariser.held_at_zero()), Lam(0.0)
 
 
 def _require_affordable(scaled: Scaled, budget: float) -> None:

@@ -8,24 +8,27 @@ from typing import NamedTuple
 import numpy as np
 
 from lasso_cvx.errors import SolveError
-from lasso_cvx.model.arrays import EPS, Vector
+from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.dependence import DEPENDENCE_TOL
-from lasso_cvx.model.losses import Quantile
-from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.scaled import OutlierReached, Scaled
+from lasso_cvx.model.strength import Strength
+from lasso_cvx.model.units import best_shift_near
 from lasso_cvx.optimality.certificate import Certificate, Verdict
-from lasso_cvx.optimality.dual import dual_point, lower_bound
+from lasso_cvx.optimality.dual import dual_point
 from lasso_cvx.optimality.evidence import Evidence, evaluate
 from lasso_cvx.optimality.existence import require_minimum
+from lasso_cvx.optimality.gap import Bound, lower_bound
 from lasso_cvx.optimality.points import Points
-from lasso_cvx.optimality.scale import Residuals, Scale, strict_scale
-from lasso_cvx.solving import conic as custom
+from lasso_cvx.optimality.scale import Residuals, strict_scale
 from lasso_cvx.solving.answer import Answer
-from lasso_cvx.solving.dispatch import clipped_answers, reaches, without_budget
-from lasso_cvx.solving.drivers import local_linear_approximation as nonconvex
-from lasso_cvx.solving.drivers.budget_range import full_penalty
+from lasso_cvx.solving.conic.bounds import warn_unknown
+from lasso_cvx.solving.conic.measure import Measure
+from lasso_cvx.solving.conic.symbolic import Symbolic
+from lasso_cvx.solving.dispatch import clipped_answers, without_budget
 from lasso_cvx.solving.drivers.convex import exact_point
+from lasso_cvx.solving.drivers.local_linear_approximation import stationarity, tangent
 from lasso_cvx.solving.drivers.nearby import ORDINARY, as_given, data_of
-from lasso_cvx.solving.drivers.outliers import widening
+from lasso_cvx.solving.drivers.outliers import reaches, widening
 
 
 class Judgement(NamedTuple):
@@ -36,17 +39,18 @@ class Judgement(NamedTuple):
     reference: Answer | None
 
 
-def given_strength(scaled: Scaled) -> tuple[float, bool]:
-    """The problem's lam or budget in the user's units, and whether it is a budget."""
-    name, value = scaled.problem.strength
-    return value * full_penalty(scaled) if name == "s" and value else value, name != "lam"
+class _Candidate(NamedTuple):
+    """In scaled units. An x0 of None stands for the best one."""
+
+    x: Vector
+    x0: float | None
+    overlap: Vector | None
 
 
 @widening
 def judge(
     scaled: Scaled,
-    strength: float,
-    budget: bool,
+    strength: Strength,
     coef: Vector,
     intercept: float | None,
     tol: float,
@@ -54,123 +58,174 @@ def judge(
 ) -> Judgement:
     """Judge finite coefficients, in the user's units. With no intercept given, the best one is used.
 
-    The answer's own residuals are tried as the dual point first. If they prove too little, the dual point
-    of our own answer is used: any one gives a valid bound, and that bound is checked in NumPy all the same.
-    `overlap` is the smaller of the split's two parts, which the penalty pays for twice.
+    The answer's own residuals are tried as the dual point first. If they prove too little, the bound of our
+    own answer is used: any dual point gives a valid one. `overlap` is the smaller of the split's two parts,
+    which the penalty pays for twice.
     """
-    if not scaled.numeric:
-        return Judgement(*custom.judge(scaled, strength, budget, coef, intercept, tol, overlap))
     with np.errstate(over="ignore", invalid="ignore"):
         x, x0 = scaled.from_user(coef, intercept or 0.0)
-        fit = scaled.design.times(x)
-        if intercept is None:
-            x0 = scaled.loss.best_shift(fit, scaled.y, scaled.w) if scaled.intercept else 0.0
-        scaled.require_unreached(x, x0)
-        point = Points.one(x, x0, 0.0 if budget else strength / scaled.unit)
+        best_x0 = intercept is None and scaled.intercept
+        candidate = _Candidate(
+            x, None if best_x0 else x0, None if overlap is None else overlap / scaled.factor
+        )
         if not scaled.regulariser.convex:
-            return _judge_stationary(scaled, point, tol)
-        return _judge_convex(scaled, strength, budget, point, (fit + x0)[None], tol, overlap)
+            return _judge_stationary(scaled, _point(scaled, candidate, strength.value / scaled.unit), tol)
+        judgement = _judge_convex(scaled, strength, candidate, tol)
+    if not scaled.numeric:  # its evidence rounds ties, and ours are the coefficients as given
+        evidence = replace(judgement.evidence, coef=coef[None].copy())
+        return Judgement(replace(judgement.certificate, coef=coef.copy()), evidence, judgement.reference)
+    return judgement
 
 
-def _judge_convex(
-    scaled: Scaled,
-    strength: float,
-    budget: bool,
-    point: Points,
-    eta: Vector,
-    tol: float,
-    overlap: Vector | None,
-) -> Judgement:
-    local = without_budget(scaled) if budget and strength == 0 else scaled
-    budgets = np.array([strength]) if budget and strength else None
+def _point(scaled: Scaled, candidate: _Candidate, lam: float, near: Points | None = None) -> Points:
+    """The candidate with its intercept. For a user's function, that of a point `near` guides the search."""
+    x0 = candidate.x0
+    if x0 is None and scaled.data_fit.numeric:
+        x0 = scaled.data_fit.best_shift(scaled.design.times(candidate.x))
+    elif x0 is None:
+        units = Symbolic.of(scaled).units
+        guess = units.shift if near is None else near.x0[0]
+        x0 = best_shift_near(scaled.data_fit, scaled.design.times(candidate.x), guess, units.scale)
+    scaled.require_unreached(candidate.x, x0)
+    return Points.one(candidate.x, x0, lam)
 
-    def measured(point: Points, bound: Vector, optimum: Points, gap: float = 0.0) -> Evidence:
-        dual = dual_point(local, point, eta, repair=False)
-        evidence = evaluate(local, local.regulariser, slice(None), point, eta, dual, budgets, bound)
-        if local is not scaled:
-            evidence = replace(evidence, penalty=scaled.regulariser.value(point.x))
-        if overlap is not None:
-            evidence = _with_overlap(scaled, evidence, overlap, strength, budget)
-        size, length = _scale_at(local, optimum, budget, evidence.size[0] / scaled.unit)
-        infeasibility = np.maximum(evidence.infeasibility, local.regulariser.violation(point.x) / length)
-        # Our own answer's gap shows how finely floats resolve this problem.
-        size = np.minimum(np.clip(4e6 * gap, size * scaled.unit, 100 * size * scaled.unit), evidence.size)
-        return replace(evidence, size=size, infeasibility=infeasibility)
 
-    needs_multipliers = local.regulariser.linear is not None or isinstance(scaled.loss, Quantile)
-    if not (budget or needs_multipliers):
-        own = dual_point(local, point, eta)
-        evidence = measured(point, lower_bound(local, slice(None), point, own, None), point)
+def _judge_convex(scaled: Scaled, given: Strength, candidate: _Candidate, tol: float) -> Judgement:
+    strength = given.in_units(scaled.unit)
+    lam = strength.weights.item(0)
+    if not (strength.budget or scaled.needs_dual_solve):
+        point = _point(scaled, candidate, lam)
+        eta = scaled.predictions(point.x, point.x0)
+        bound = lower_bound(scaled, slice(None), point, dual_point(scaled, point, eta), strength, lone=True)
+        evidence = _measure(scaled, strength, point, candidate.overlap, bound, point, eta)
         if evidence.errors[0] <= tol:
-            if not scaled.quadratic:
-                require_minimum(scaled, eta[0], strength > 0)
+            require_minimum(scaled, eta[0], lam > 0)
             return Judgement(evidence.certificate(0, scaled.problem, tol), evidence, None)
     try:
-        reference = clipped_answers(scaled, np.array([strength]), budget, None, np.inf, True)[0]
-    except SolveError:
-        evidence = measured(point, np.array([scaled.least_objective]), point)
-        return Judgement(evidence.certificate(0, scaled.problem, tol), evidence, None)
-    if reference.evidence.data_distance and scaled.design.distance is None:
-        # Huge coefficients would magnify the change to the data, so they are judged on the user's own.
-        distance, size = reference.evidence.data_distance, max(np.abs(reference.point().x).max(), 1)
-        ordinary = distance * np.abs(point.x).max() <= DEPENDENCE_TOL * ORDINARY * size
-        data = data_of(scaled, distance) if ordinary else as_given(scaled)
-        eta = data.design.times(point.x) + point.x0[:, None]
-        return _judge_convex(data, strength, budget, point, eta, tol, overlap)
+        reference = clipped_answers(scaled, given, None, np.inf if scaled.numeric else tol)[0]
+    except SolveError as error:
+        point = _point(scaled, candidate, lam)
+        bound = Bound(np.array([scaled.data_fit.least if scaled.numeric else -np.inf]))
+        evidence = _measure(scaled, strength, point, candidate.overlap, bound, point)
+        return _judgement(scaled, evidence, None, tol, str(error))
     if reaches(scaled, reference):
-        raise Scaled.Reached
-    best, row, exact = reference.evidence, reference.row, reference.point()
-    point = point._replace(
-        lam=exact.lam, nu=exact.nu, u=exact.u if isinstance(scaled.loss, Quantile) else None
+        raise OutlierReached
+    best, row, optimum = reference.evidence, reference.row, reference.point()
+    if best.data_distance and scaled.design.distance is None:
+        # Huge coefficients would magnify the change to the data, so they are judged on the user's own.
+        size = max(np.abs(optimum.x).max(), 1)
+        ordinary = best.data_distance * np.abs(candidate.x).max() <= DEPENDENCE_TOL * ORDINARY * size
+        data = data_of(scaled, best.data_distance) if ordinary else as_given(scaled)
+        return _judge_convex(data, given, candidate, tol)
+    point = _with_multipliers(scaled, _point(scaled, candidate, optimum.lam[0], optimum), optimum)
+    bound = Bound(best.bound[[row]] / scaled.unit, best.duals)
+    evidence = _measure(scaled, strength, point, candidate.overlap, bound, optimum, own_gap=_gap(reference))
+    return _judgement(scaled, replace(evidence, lam=best.lam[[row]]), reference, tol)
+
+
+def _gap(answer: Answer) -> float:
+    return abs(answer.evidence.objective.item(answer.row) - answer.evidence.bound.item(answer.row))
+
+
+def _with_multipliers(scaled: Scaled, point: Points, optimum: Points) -> Points:
+    """The point, with those parts of the optimum's dual point that its own residuals cannot give."""
+    return point._replace(
+        u=None if scaled.data_fit.differentiable else optimum.u, nu=optimum.nu, mu=optimum.mu
     )
-    own_gap = abs(best.objective[row] - best.bound[row])
-    evidence = replace(measured(point, best.bound[[row]] / scaled.unit, exact, own_gap), lam=best.lam[[row]])
-    beaten = (
-        best.infeasibility[row] <= 1e-9
-        and not evidence.objective[0] - best.objective[row] <= tol * evidence.size[0]
-    )
-    sure = beaten or reference.error <= 1e-3 * tol or np.isinf(evidence.objective[0])
+
+
+def _judgement(
+    scaled: Scaled, evidence: Evidence, reference: Answer | None, tol: float, error: str = ""
+) -> Judgement:
+    """A feasible answer that does not pass is "suboptimal" if ours beats it, or if our bound is sharp."""
+    sure = np.isinf(evidence.objective[0])
+    if reference is not None and reference.evidence.infeasibility[reference.row] <= 1e-8:
+        allowed = tol * evidence.size[0]
+        beaten = not evidence.objective[0] - reference.evidence.objective[reference.row] <= allowed
+        sure = beaten or (_gap(reference) <= 1e-2 * allowed and evidence.relative_gap[0] > 0)
     failure: Verdict = "suboptimal" if sure else "unknown"
-    return Judgement(evidence.certificate(0, scaled.problem, tol, failure), evidence, reference)
+    certificate = evidence.certificate(0, scaled.problem, tol, failure)
+    if certificate.verdict == "unknown" and not scaled.numeric:
+        warn_unknown(certificate.relative_gap, tol, [error])
+    return Judgement(certificate, evidence, reference)
 
 
-def _scale_at(scaled: Scaled, point: Points, budget: bool, usual: float) -> Scale:
-    loss, y, w, lam = scaled.loss, scaled.y, scaled.w, 0.0 if budget else point.lam[0]
-    eta = scaled.design.times(point.x[0]) + point.x0[0]
-    return strict_scale(
-        usual,
-        point.x[0],
-        len(y),
-        Residuals.of(loss, eta, y, w),
-        lambda x: lam * scaled.regulariser.value(x),
-        lambda move: float(w @ loss.value(eta + move, y)),
-        scaled.data_precision + EPS * abs(scaled.response.shift) / scaled.response.scale,
-    )
-
-
-def _with_overlap(
-    scaled: Scaled, evidence: Evidence, overlap: Vector, strength: float, budget: bool
+def _measure(
+    scaled: Scaled,
+    strength: Strength,
+    point: Points,
+    overlap: Vector | None,
+    bound: Bound,
+    optimum: Points,
+    eta: Vector | None = None,
+    own_gap: float = 0.0,
 ) -> Evidence:
+    """The evidence for a point, on the strict scale of one near the `optimum`."""
+    eta = scaled.predictions(point.x, point.x0) if eta is None else eta
+    if scaled.numeric:
+        evidence = _by_duality_gap(scaled, strength, point, eta, bound, optimum, own_gap)
+    else:
+        measure, fit = Measure(scaled, strength), scaled.data_fit
+        gradient = (
+            scaled.design.transposed(-fit.w * fit.derivative(eta[0])) if fit.numeric else np.nan * point.x[0]
+        )
+        here, best = (measure.fit(one.x[0], one.x0[0]) for one in (point, optimum))
+        evidence = measure.evidence(here, point.lam[0], bound.value[0], gradient, np.nan, bound.duals, best)
+    return evidence if overlap is None else _with_overlap(scaled, evidence, overlap, strength)
+
+
+def _by_duality_gap(
+    scaled: Scaled,
+    strength: Strength,
+    point: Points,
+    eta: Vector,
+    bound: Bound,
+    optimum: Points,
+    own_gap: float,
+) -> Evidence:
+    local, strength = without_budget(scaled) if strength.budget and not strength.value else (scaled, strength)
+    dual = dual_point(local, point, eta, repair=False)
+    evidence = evaluate(local, point, eta, dual, strength, bound, outside=True)
+    if local is not scaled:
+        evidence = replace(evidence, penalty=scaled.regulariser.value(point.x))
+    fit, weight = scaled.data_fit, strength.weights.item(0)
+    near = eta[0] if optimum is point else scaled.predictions(optimum.x[0], optimum.x0[0])
+    size, length = strict_scale(
+        evidence.size[0] / scaled.unit,
+        optimum.x[0],
+        len(near),
+        Residuals.of(fit, near),
+        lambda x: weight * scaled.regulariser.value(x),
+        lambda move: float(fit.value(near + move)) - fit.least,
+        scaled.prediction_precision,
+    )
+    # Our own answer's gap shows how finely floats resolve this problem.
+    size = np.clip(4e6 * own_gap, size * scaled.unit, 100 * size * scaled.unit)
+    infeasibility = np.maximum(evidence.infeasibility, local.regulariser.violation(point.x) / length)
+    return replace(evidence, size=np.minimum(size, evidence.size), infeasibility=infeasibility)
+
+
+def _with_overlap(scaled: Scaled, evidence: Evidence, shared: Vector, strength: Strength) -> Evidence:
     """The evidence for the split's pair. A negative overlap is a negative part."""
-    shared = overlap / scaled.factor
-    penalty = evidence.penalty + scaled.regulariser.overlap(shared)
-    infeasibility = np.maximum(evidence.infeasibility, -shared.min())
-    objective = evidence.objective + (0 if budget else strength * (penalty - evidence.penalty))
-    if budget:
-        excess = (penalty - strength) / strength if strength else (shared * (scaled.regulariser.l1 > 0)).max()
-        infeasibility = np.maximum(infeasibility, excess)
-    weight = 2 * evidence.lam[0] / scaled.unit * scaled.regulariser.l1
-    slackness = np.maximum(evidence.slackness, np.minimum(shared, weight).max())
+    l1, extra = scaled.regulariser.l1, scaled.regulariser.overlap(shared)
+    unit = 1.0 if scaled.numeric else Symbolic.of(scaled).units.scale
+    penalty, objective = evidence.penalty + extra, evidence.objective + scaled.unit * strength.weights * extra
+    excess = (
+        strength.excess(penalty) if strength.value else strength.budget * (shared * (l1 > 0)).max() / unit
+    )
+    infeasibility = np.maximum(np.maximum(evidence.infeasibility, -shared.min() / unit), excess)
+    slackness = np.maximum(
+        evidence.slackness, np.minimum(shared, 2 * evidence.lam[0] / scaled.unit * l1).max()
+    )
     kkt_residual = np.maximum(evidence.kkt_residual, np.maximum(slackness, infeasibility))
     changes = {"infeasibility": infeasibility, "slackness": slackness, "kkt_residual": kkt_residual}
     return replace(evidence, penalty=penalty, objective=objective, **changes)
 
 
 def _judge_stationary(scaled: Scaled, point: Points, tol: float) -> Judgement:
-    if scaled.regulariser.linear is not None or isinstance(scaled.loss, Quantile):
-        local = nonconvex.tangent(scaled, point.x[0], point.lam[0])
+    if scaled.needs_dual_solve:
+        local = tangent(scaled, point.x[0], point.lam[0])
         if local.regulariser.violation(point.x[0]) <= tol:
-            own = exact_point(local, point.lam[0])
-            point = point._replace(nu=own.nu, u=own.u if isinstance(scaled.loss, Quantile) else None)
-    evidence = nonconvex.stationarity(scaled, point)
+            point = _with_multipliers(scaled, point, exact_point(local, point.lam[0]))
+    evidence = stationarity(scaled, point)
     return Judgement(evidence.certificate(0, scaled.problem, tol, "suboptimal"), evidence, None)

@@ -17,14 +17,16 @@ from lasso_cvx.model.display import Summary
 from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.strength import Budget, Lam
 from lasso_cvx.optimality.evidence import Evidence
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import solver_name
 from lasso_cvx.solving.dispatch import dispatch
 from lasso_cvx.solving.drivers.budget_range import full_penalty, least_penalty
 from lasso_cvx.solving.drivers.homotopy import knots
+from lasso_cvx.solving.grids import lam_grid
+from lasso_cvx.solving.preparation import prepare
 from lasso_cvx.solving.solution import Solution
-from lasso_cvx.solving.strengths import lam_grid, prepare
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,6 +60,7 @@ class Path(Summary):
         self.grid = read_only(grid.copy())
         self._sources: list[tuple[Evidence, list[int], str]] = []
         self._pilot = scaled.pilot
+        self._logs = [answer[4:] for answer in answers]  # each point's log, and its strength there
         self.coefs = np.zeros((len(answers), scaled.design.shape[1]))
         figures, start = np.empty((5, len(answers))), 0
         for (evidence, solver), run in groupby(answers, key=itemgetter(0, 2)):
@@ -74,7 +77,7 @@ class Path(Summary):
         self.relative_gaps = np.maximum(gaps, 0)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update({"_logs": [()] * len(state["grid"])} | state)
         vars(self).pop("_fingerprint", None)  # version 0.1.0 kept one
         for strengths in (self.grid, self.lams, self.ts):
             read_only(strengths)
@@ -84,14 +87,15 @@ class Path(Summary):
 
     @cached_property
     def _answers(self) -> list[Answer]:
-        return [Answer(evidence, row, solver) for evidence, rows, solver in self._sources for row in rows]
+        places = [(evidence, row, solver) for evidence, rows, solver in self._sources for row in rows]
+        return [Answer(*place, None, *log) for place, log in zip(places, self._logs)]
 
     def __getitem__(self, k: int) -> Solution:
         answer = self._answers[index(k)]
         problem = self.problem.at(**{self.over: float(self.grid[k])})
         certificate = answer.evidence.certificate(answer.row, problem, self._tol)
         t = None if self.over == "lam" else float(self.ts[k])
-        return Solution.of(problem, answer, t, certificate, self._pilot)
+        return Solution.of(problem, answer, t, certificate, self._pilot, answer.steps)
 
     def __iter__(self) -> Iterator[Solution]:
         return (self[k] for k in range(len(self)))
@@ -195,7 +199,7 @@ def solve_path(
 def path_on(scaled: Scaled, over: str, grid: Vector, solver: str | None = None, tol: float = 1e-6) -> Path:
     """The path of a prepared problem on a grid from `make_grid`."""
     budgets = None if over == "lam" else grid * (full_penalty(scaled) if over == "s" else 1)
-    found = dispatch(scaled, grid if budgets is None else budgets, budgets is not None, solver, tol, True)
+    found = dispatch(scaled, Lam(grid) if budgets is None else Budget(budgets), solver, tol)
     return Path(scaled, over, grid, budgets, found, tol)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,24 +13,26 @@ import numpy as np
 from lasso_cvx.errors import LassoCvxError
 from lasso_cvx.model.arrays import Indices, Vector, matching_matrix
 from lasso_cvx.model.display import Summary
-from lasso_cvx.model.penalties import L1, Adaptive, Garotte
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.strength import Budget, Lam, Strength
 from lasso_cvx.optimality.certificate import Certificate
 from lasso_cvx.optimality.uniqueness import is_unique
 from lasso_cvx.solving.answer import Answer
-from lasso_cvx.solving.dispatch import without_budget
+from lasso_cvx.solving.dispatch import clipped_answers, given_strength, without_budget
 from lasso_cvx.solving.drivers.budget_range import full_penalty
-from lasso_cvx.solving.drivers.convex import answers, exact_point, route
+from lasso_cvx.solving.drivers.convex import exact_answer, exact_point
+from lasso_cvx.solving.drivers.lam_max import natural_lam
 from lasso_cvx.solving.drivers.nearby import data_of
 from lasso_cvx.solving.drivers.outliers import covering
-from lasso_cvx.solving.drivers.root_finding import NEGLIGIBLE_LAM, typical_lam
-from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.drivers.root_finding import NEGLIGIBLE_LAM
+from lasso_cvx.solving.preparation import prepare
+from lasso_cvx.solving.steps import COLUMNS, Row
 
 if TYPE_CHECKING:
     import pandas as pd
 
-QUICK_UNIQUENESS = 1e6  # rows × columns², below which a summary decides a lasso's uniqueness in milliseconds
+QUICK_UNIQUENESS = 1e6  # rows × columns², below which a summary decides uniqueness in milliseconds
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,6 +64,7 @@ class Solution(Summary):
     solver: str
     certificate: Certificate
     pilot: Vector | None
+    _steps: tuple[Row, ...] = ()
 
     @classmethod
     def of(
@@ -71,6 +74,7 @@ class Solution(Summary):
         t: float | None,
         certificate: Certificate,
         pilot: Vector | None,
+        steps: tuple[Row, ...] = (),
     ) -> Solution:
         evidence, k = answer.evidence, answer.row
         return cls(
@@ -83,11 +87,31 @@ class Solution(Summary):
             answer.solver,
             certificate,
             None if pilot is None else pilot.copy(),
+            steps,
         )
+
+    def __post_init__(self) -> None:
+        certificate = self.certificate
+        if certificate._duals is None and certificate.basis != "stationarity":
+            vars(certificate).update(
+                _duals=partial(_duals, self.problem, certificate.coef.copy(), self.intercept)
+            )
+
+    @property
+    def steps(self) -> pd.DataFrame:
+        """A row for each run of an engine: its columns, iterations and seconds, and the relative gap it left.
+
+        The gap is to the bound that was proved in the end, or NaN if the engine did not finish. On a path,
+        one run may serve several points.
+        """
+        import pandas as pd
+
+        return pd.DataFrame(list(self._steps), columns=list(COLUMNS))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         vars(self).pop("_fingerprint", None)  # version 0.1.0 kept one
+        self.__post_init__()
 
     @property
     def support(self) -> Indices:
@@ -97,7 +121,7 @@ class Solution(Summary):
     @property
     def shrinkage(self) -> Vector | None:
         """The garotte's factors c, where coef = c * pilot. Otherwise None."""
-        if self.pilot is None or not isinstance(self.problem.penalty, Garotte):
+        if self.pilot is None or not self.problem.penalty.shrinks_pilot:
             return None
         return self.coef / np.where(self.pilot == 0, 1, self.pilot) + 0.0
 
@@ -121,21 +145,16 @@ class Solution(Summary):
             return None
         scaled = covering(scaled, self.certificate.coef, self.intercept)
         scaled = data_of(scaled, self.certificate.data_distance)
-        budget, lam = self.problem.lam is None, self.lam / scaled.unit
+        strength: Strength = Budget(self.t) if self.problem.lam is None else Lam(self.lam / scaled.unit)
         start = scaled.from_user(self.certificate.coef, self.intercept)
-        if budget and self.t == 0:
-            scaled, lam, budget = without_budget(scaled), 0.0, False
-        if not budget:
-            return is_unique(scaled, exact_point(scaled, lam, start), False)
-        point = answers(scaled, np.array([self.t]), True, route(scaled, True, None, True), 1e-6, start)[
-            0
-        ].point()
-        negligible_lam = NEGLIGIBLE_LAM * typical_lam(scaled.regulariser, scaled.null_correlation)
-        if point.lam[0] < negligible_lam and self.t <= full_penalty(scaled) * (1 + 1e-9):
-            point = exact_point(
-                scaled, negligible_lam, start
-            )  # the budget admits only the fits of least penalty
-        return is_unique(scaled, point, True)
+        if strength.budget and self.t == 0:
+            scaled, strength = without_budget(scaled)
+        point = exact_answer(scaled, strength, start).point()
+        if strength.budget and point.lam[0] < (weak := NEGLIGIBLE_LAM * natural_lam(scaled)):
+            s = self.s
+            if s is not None and s <= 1 + 1e-9:  # the budget admits only the fits of least penalty
+                point = exact_point(scaled, weak, start)
+        return is_unique(scaled, point, strength.budget)
 
     def _scaled(self) -> Scaled:
         return prepare(self.problem)
@@ -164,7 +183,7 @@ class Solution(Summary):
         lines: list[tuple[object, object]] = [("solver", self.solver), (proof, f"{figure:.1e}")]
         lines += [("lam", self.lam), ("t", self.t), ("objective", self.objective)]
         n, p = self.problem.shape
-        if n * p * p <= QUICK_UNIQUENESS and isinstance(self.problem.penalty, L1 | Adaptive):
+        if n * p * p <= QUICK_UNIQUENESS and certificate.basis == "duality gap":
             with suppress(LassoCvxError):
                 lines += [] if self.unique is None else [("unique", "yes" if self.unique else "no")]
         if self.problem.classes:
@@ -174,3 +193,10 @@ class Solution(Summary):
         lines += [(labels[j], float(self.coef[j])) for j in support[:10]]
         lines += [("...", f"{len(support) - 10} more in .to_frame()")] if len(support) > 10 else []
         return f"Solution: {self.problem.form}, {certificate.verdict}", lines
+
+
+def _duals(problem: Problem, coef: Vector, intercept: float) -> tuple[Vector, Vector | None] | None:
+    """The dual point of an optimum that did not keep its own, by a solve that starts there."""
+    scaled = covering(prepare(problem), coef, intercept)
+    start = scaled.from_user(coef, intercept)
+    return clipped_answers(scaled, given_strength(scaled), None, np.inf, start=start)[0].evidence.duals

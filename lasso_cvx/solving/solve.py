@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-import numpy as np
+from time import perf_counter
 
 from lasso_cvx.errors import InputError, SolveError
 from lasso_cvx.model.arrays import as_number
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.strength import Strength
 from lasso_cvx.optimality.certificate import Certificate
+from lasso_cvx.solving import plan
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET, solver_name
-from lasso_cvx.solving.dispatch import dispatch
-from lasso_cvx.solving.drivers.convex import route
+from lasso_cvx.solving.dispatch import dispatch, given_strength
+from lasso_cvx.solving.drivers.outliers import widening
+from lasso_cvx.solving.engines.base import Solver
 from lasso_cvx.solving.engines.cvxpy_subproblem import CvxpySubproblem
 from lasso_cvx.solving.engines.working_set import WorkingSet
-from lasso_cvx.solving.judge import given_strength, judge
+from lasso_cvx.solving.judge import judge
+from lasso_cvx.solving.preparation import prepare
 from lasso_cvx.solving.solution import Solution
-from lasso_cvx.solving.strengths import prepare
 
 
 def solve(problem: Problem, solver: str | None = None, *, refine: bool = True, tol: float = 1e-6) -> Solution:
@@ -40,42 +43,38 @@ def solve(problem: Problem, solver: str | None = None, *, refine: bool = True, t
     """
     solver, tol = solver_name(solver), as_number(tol, "tol", positive=True)
     scaled = prepare(problem)
-    strength, budget = given_strength(scaled)
+    strength = given_strength(scaled)
     if refine:
-        answer = dispatch(scaled, np.array([strength]), budget, solver, tol, False)[0]
+        answer = dispatch(scaled, strength, solver, tol, cvxpy_first=True)[0]
         certificate = answer.evidence.certificate(answer.row, problem, tol)
     else:
-        answer, certificate = _unrefined(scaled, strength, budget, solver, tol)
-    return Solution.of(problem, answer, strength if budget else None, certificate, scaled.pilot)
+        answer, certificate = _unrefined(scaled, strength, solver, tol)
+    t = strength.value if strength.budget else None
+    return Solution.of(problem, answer, t, certificate, scaled.pilot, answer.steps)
 
 
-def _unrefined(
-    scaled: Scaled, strength: float, budget: bool, solver: str | None, tol: float
-) -> tuple[Answer, Certificate]:
+@widening
+def _unrefined(scaled: Scaled, given: Strength, solver: str | None, tol: float) -> tuple[Answer, Certificate]:
     if solver == ACTIVE_SET:
         raise InputError("ACTIVE_SET is the refinement itself. Pass refine=True, or name a CVXPY solver.")
     if not scaled.regulariser.convex:
         raise InputError(
             "a bridge with q < 1 is not one CVXPY problem, so no solver answers it alone. Pass refine=True."
         )
-    if not scaled.numeric:
-        own = dispatch(scaled, np.array([strength]), budget, solver, np.inf, False)[0]
-        coef, intercept = own.evidence.coef[0], own.evidence.intercept[0]
-        certificate, evidence, _ = judge(scaled, strength, budget, coef, float(intercept), tol)
-        return Answer(evidence, 0, own.solver), certificate
-    working = WorkingSet(scaled)
-    working.add()
-    solvers = [name for name in route(scaled, budget, solver, False) if name != ACTIVE_SET]
-    reasons = []
-    for name in solvers:
+    working, strength, reasons = WorkingSet.of_all(scaled), given.in_units(scaled.unit), []
+    names = [name for name in plan.solvers(scaled, strength, solver, True) if name != ACTIVE_SET]
+    engines: list[Solver] = [CvxpySubproblem(name, precise=True) for name in names]
+    for engine in engines if scaled.numeric else [plan.cone_program(solver, tol, raw=True)]:
+        started = perf_counter()
         try:
-            point = CvxpySubproblem(name, budget, precise=True).answer(
-                working, strength if budget else strength / scaled.unit
-            )
+            point, iterations, _ = engine.solve(working, strength)
         except SolveError as error:
-            reasons.append(str(error))
+            reasons.append(str(error).removesuffix("."))
             continue
+        working.log.add(engine.name, iterations, started)
+        scaled.require_unreached(point.x[0], point.x0[0])
         coef, intercept = scaled.to_user(point.x[0], point.x0[0])
-        certificate, evidence, _ = judge(scaled, strength, budget, coef, float(intercept), tol)
-        return Answer(evidence, 0, name), certificate
+        certificate, evidence, _ = judge(scaled, given, coef, float(intercept), tol)
+        working.log.close(len(coef), strength.values, evidence.objective)
+        return Answer(evidence, 0, engine.name, None, working.log, strength.value), certificate
     raise SolveError(f"{'; '.join(reasons)}. Pass refine=True and solver=None.")

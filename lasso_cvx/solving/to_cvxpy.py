@@ -6,11 +6,10 @@ import cvxpy as cp
 import numpy as np
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.penalties import Garotte
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.solving.drivers.budget_range import full_penalty
 from lasso_cvx.solving.formulation import Formulation, formulate, require_size
-from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.preparation import prepare
 
 
 def to_cvxpy(problem: Problem) -> Formulation:
@@ -33,7 +32,7 @@ def to_cvxpy(problem: Problem) -> Formulation:
     strength = cp.Parameter(nonneg=True, name="lam" if budget is None else "t")
     strength.value = problem.lam if budget is None else budget
     pilot = None
-    if isinstance(problem.penalty, Garotte) and scaled.pilot is not None:
+    if problem.penalty.shrinks_pilot and scaled.pilot is not None:
         pilot = np.where(scaled.pilot == 0, 1, scaled.pilot)  # a zero pilot's c is held at 0
         regulariser = regulariser.scaled(pilot)
 

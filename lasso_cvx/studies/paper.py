@@ -13,8 +13,8 @@ from lasso_cvx.reference.subsets import MAX_COLUMNS, best_subset
 from lasso_cvx.selection import Selection, make_folds, select
 from lasso_cvx.selection.stein import Stein
 from lasso_cvx.solving.path import path_on
+from lasso_cvx.solving.preparation import prepare
 from lasso_cvx.solving.solution import Solution
-from lasso_cvx.solving.strengths import prepare
 from lasso_cvx.studies.runner import Method
 from lasso_cvx.studies.scenarios import Scenario
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import cvxpy as cp
@@ -15,13 +16,13 @@ import numpy as np
 from lasso_cvx.errors import InputError, LassoCvxError
 from lasso_cvx.model.arrays import Vector, as_floats
 from lasso_cvx.model.constraints import Bounds, Constraint, Linear
+from lasso_cvx.model.expressions import value_at
 from lasso_cvx.model.losses import Logistic, Loss
 from lasso_cvx.model.penalties import Adaptive, Columns, Generalized, Group, Penalty, Separable
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.regulariser import Regulariser
-from lasso_cvx.solving.conic.trees import value_at
-from lasso_cvx.solving.drivers.growth import FEW
 from lasso_cvx.solving.parallel import as_count, generator
+from lasso_cvx.solving.plan import FEW_COLUMNS
 from lasso_cvx.solving.solve import solve
 
 Checks = Iterator[tuple[str, Any]]  # what must be true, and whether it is
@@ -65,7 +66,9 @@ def check_term(
             faults = ["it must have `expression` and all its numeric methods"]
     X = rng.normal(size=(len(y), p or 3))
     faults = faults or _solving_faults(Problem(X, y, lam=0.03, **options))  # type: ignore[arg-type]
-    if isinstance(term, Penalty) and p is not None and p > FEW:  # only a working set shows how a term splits
+    if (
+        isinstance(term, Penalty) and p is not None and p > FEW_COLUMNS
+    ):  # only a working set shows how a term splits
         wide = Problem(X[: p // 3], 3 * X[: p // 3, 0] + y[: p // 3], penalty=term, lam=0.3)
         faults = faults or _solving_faults(wide)
     if faults:
@@ -97,7 +100,7 @@ def _columns(term: Penalty | Constraint) -> int:
         names = ["pilot"] if isinstance(part, Adaptive) else fields.get(type(part), [])
         needs_pilot |= isinstance(part, Adaptive)
         shapes += [np.shape(getattr(part, name)) for name in names]
-    return next((shape[-1] for shape in shapes if shape), 6 if needs_pilot else 3 * FEW)
+    return next((shape[-1] for shape in shapes if shape), 6 if needs_pilot else 3 * FEW_COLUMNS)
 
 
 def _entrywise(expression: Any, points: Vector) -> tuple[bool, Vector]:
@@ -144,6 +147,7 @@ def _loss_checks(loss: Loss, y: Vector, rng: np.random.Generator) -> Checks:
     )
     yield "a perfect fit must score 0", _at_most(0, value) & _close(loss.conjugate(0 * y, y), 0)
     w = np.full(len(y), 1 / len(y))
+    other: Any
     other, small, shift, scale, unit = loss.normalise(y, w, True)
     same = _close(loss.value(shift + scale * eta[:5], y), unit * other.value(eta[:5], small))
     yield "`normalise` must give the same loss in other units", same
@@ -192,6 +196,8 @@ def _separable_checks(term: Separable, b: Vector) -> Checks:
 
 
 def _terms_checks(regulariser: Regulariser, points: Vector) -> Checks:
+    if not regulariser.convex:
+        return
     convex, written = _entrywise(regulariser.expression, points)
     yield "`value` must equal `expression`", _close(regulariser.value(points), written.ravel())
     x = cp.Variable(points.shape[1])
@@ -203,13 +209,9 @@ def _terms_checks(regulariser: Regulariser, points: Vector) -> Checks:
             "the violation must equal that of the CVXPY constraints",
             _close(regulariser.violation(point), worst),
         )
-    if not regulariser.convex:
-        return
     yield "`expression` must be convex", convex
-    if (curve := regulariser.curve) is None:
-        return
     below, tight = [], []
-    for v in points:
+    for curve, v in product(regulariser.prox_terms, points):
         z, slope, *_ = curve.prox(v, 0.7, 1.3)
         rivals = np.vstack([z + points, z - points])
         below.append(_at_most(0.7 * curve.value(z) + (rivals - z) @ slope, 0.7 * curve.value(rivals), 1e-7))

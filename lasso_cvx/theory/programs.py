@@ -12,6 +12,7 @@ from scipy.optimize import nnls
 
 from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Indices, Vector
+from lasso_cvx.model.expressions import COMPILING
 from lasso_cvx.solving import backends
 from lasso_cvx.theory.cone import Cone
 
@@ -88,7 +89,7 @@ def _restricted(cone: Cone, signs: Vector, x: Vector, columns: Indices, solver: 
     A = cone.root(columns) / (cone.norms[cone.support].min() or cone.norms.max())
     if solver == backends.ACTIVE_SET:
         return _by_least_squares(A, signs, x[columns], cone.alpha)
-    with backends.COMPILING:
+    with COMPILING:
         k, D = cone.k, cp.Variable(len(columns))
         on = cp.multiply(signs, D[:k])
         constraints = [on >= 0, x[columns] @ D == 1]

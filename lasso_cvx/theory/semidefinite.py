@@ -9,6 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 from lasso_cvx.model.arrays import EPS, Vector
+from lasso_cvx.model.expressions import COMPILING
 from lasso_cvx.solving import backends
 from lasso_cvx.theory.cone import Cone, least_eigenvalue
 from lasso_cvx.theory.programs import split
@@ -43,7 +44,7 @@ def _solve(cone: Cone, signs: Vector, iterations: int) -> float:
     free = np.zeros((order, order), dtype=bool)
     free[cone.k :, cone.k :] = np.eye(2 * off, k=off) + np.eye(2 * off, k=-off)
 
-    with backends.COMPILING:
+    with COMPILING:
         N, m = cp.Variable((order, order), symmetric=True), cp.Variable(order, nonneg=True)
         level = cp.Variable()
         rest = gram - N - cp.outer(m, h) - cp.outer(h, m) - level * np.eye(order)

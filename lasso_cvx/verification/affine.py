@@ -13,7 +13,7 @@ from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.unary_operators import NegExpression
 
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.solving.conic.trees import apply, dense
+from lasso_cvx.model.expressions import apply, dense
 
 
 def arguments(node: cp.Expression, whole: bool = False) -> Iterator[tuple[cp.Expression, float]]:

@@ -13,9 +13,9 @@ from lasso_cvx.model.losses import Logistic
 from lasso_cvx.model.penalties import L1, Bridge, Garotte
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.reference.conventions import convert_strength
+from lasso_cvx.solving.grids import lam_max
 from lasso_cvx.solving.parallel import generator
 from lasso_cvx.solving.solve import solve
-from lasso_cvx.solving.strengths import lam_max
 from lasso_cvx.verification.case import Case
 from lasso_cvx.verification.designs import Data, designs
 from lasso_cvx.verification.planting import planted

@@ -8,8 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import Vector, as_floats, column_label, per_column
+from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.labels import fitted_coefficients
+from lasso_cvx.model.objective import as_coefficients, as_intercept
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.reference.baselines import Baseline
 from lasso_cvx.reference.result import Result
@@ -31,11 +32,11 @@ def as_candidate(problem: Problem, coef: Any, intercept: Any = None) -> Candidat
             intercept = coef.intercept
         coef = fitted_coefficients(coef)
     if not is_split_pair(problem, coef):
-        return Candidate(_coefficients(problem, coef, "coef"), _intercept(problem, intercept))
+        return Candidate(_coefficients(problem, coef, "coef"), as_intercept(problem, intercept))
     positive, negative = (
         _coefficients(problem, part, f"the {name} part") for part, name in zip(coef, ("positive", "negative"))
     )
-    return Candidate(positive - negative, _intercept(problem, intercept), np.minimum(positive, negative))
+    return Candidate(positive - negative, as_intercept(problem, intercept), np.minimum(positive, negative))
 
 
 def is_split_pair(problem: Problem, answer: Any) -> bool:
@@ -63,25 +64,7 @@ def _coefficients(problem: Problem, values: Any, what: str) -> Vector:
         )
     if sp.issparse(values):
         values = values.toarray()
-    vector = per_column(values, problem.shape[1], problem.names, what)
-    if np.isinf(vector).any():
-        label = column_label(problem.names, np.isinf(vector).argmax())
-        raise InputError(f"{what} is infinite for column {label}. Pass a finite number for every column.")
-    return vector.copy()
-
-
-def _intercept(problem: Problem, value: Any) -> float | None:
-    if value is None:
-        return None
-    array = as_floats(value, "the intercept")
-    if array.size != 1 or not np.isfinite(array).all():
-        raise InputError(f"the intercept is {value!r}. Pass one finite number, or None for the best one.")
-    if array.any() and not problem.fit_intercept:
-        raise InputError(
-            f"the answer has an intercept of {array.item():.6g}, but the problem has none. "
-            "Leave it out, or build the problem with fit_intercept=True."
-        )
-    return float(array.item())
+    return as_coefficients(problem, values, what)
 
 
 def returned_candidate(problem: Problem, answer: Any) -> Candidate:

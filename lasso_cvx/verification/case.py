@@ -13,9 +13,9 @@ from lasso_cvx.model.arrays import Vector, as_number
 from lasso_cvx.model.display import Summary
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.optimality.certificate import Certificate
-from lasso_cvx.solving.judge import given_strength
+from lasso_cvx.solving.dispatch import given_strength
+from lasso_cvx.solving.preparation import prepare
 from lasso_cvx.solving.solve import solve
-from lasso_cvx.solving.strengths import prepare
 from lasso_cvx.verification.candidate import returned_candidate
 from lasso_cvx.verification.diagnosis import diagnose
 from lasso_cvx.verification.subject import Subject
@@ -106,7 +106,7 @@ class Case(Summary):
             words = str(error).replace("build the problem", "audit")
             return Outcome(False, "malformed", "malformed", words)
         scaled = prepare(problem)
-        subject = Subject(scaled, *given_strength(scaled), candidate, tol)
+        subject = Subject(scaled, given_strength(scaled), candidate, tol)
         certificate, distance = explained(subject), np.nan
         if self.expected is not None:
             best = self.expected / scaled.factor
@@ -121,7 +121,7 @@ class Case(Summary):
         # The gap is quadratic in the error, so it alone forgives an error of about sqrt(tol).
         if not distance > np.sqrt(tol) / 10:
             return found._replace(passed=True)
-        cause, words = diagnose(Subject(scaled, subject.strength, subject.budget, candidate, 1e-13))
+        cause, words = diagnose(Subject(scaled, subject.given, candidate, 1e-13))
         far = f"its gap passes, but it is off the known optimum by {distance:.1e} of the largest coefficient"
         return found._replace(verdict="too far", cause=cause, diagnosis=words or far)
 

@@ -18,10 +18,10 @@ from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.reference import registry
 from lasso_cvx.reference.reduction import centred
 from lasso_cvx.reference.result import Missing, Unsupported
-from lasso_cvx.solving.judge import given_strength
+from lasso_cvx.solving.dispatch import given_strength
+from lasso_cvx.solving.preparation import prepare
 from lasso_cvx.solving.solution import Solution
 from lasso_cvx.solving.solve import solve
-from lasso_cvx.solving.strengths import prepare
 from lasso_cvx.verification.candidate import Candidate, as_candidate, returned_candidate
 from lasso_cvx.verification.distance import distance_to
 from lasso_cvx.verification.subject import Subject
@@ -57,15 +57,15 @@ def compare(problem: Problem, solvers: Any = None, *, tol: float = 1e-6) -> pd.D
     import pandas as pd
 
     scaled, tol = prepare(problem), as_number(tol, "tol", positive=True)
-    strength, budget = given_strength(scaled)
+    strength = given_strength(scaled)
     entries, optimum = _labelled(registry.names(problem) if solvers is None else solvers), None
     with suppress(SolveError):  # the others' verdicts do not depend on it
         optimum = solve(problem)
     rows, unit = {}, None
     for label, entry in entries.items():
         try:
-            candidate, row = _answer(scaled, strength, entry)
-            subject = Subject(scaled, strength, budget, candidate, tol)
+            candidate, row = _answer(scaled, strength.value, entry)
+            subject = Subject(scaled, strength, candidate, tol)
             row |= _measures(subject, optimum)
             unit = row.pop("distance_in", unit)
         except (Missing, Unsupported) as error:

@@ -9,7 +9,6 @@ import numpy as np
 import scipy.linalg as la
 
 from lasso_cvx.model.arrays import Indices, Mask
-from lasso_cvx.model.losses import Huber
 from lasso_cvx.optimality.dual import kkt_violation
 from lasso_cvx.solving.solution import Solution
 from lasso_cvx.verification.subject import Subject
@@ -60,7 +59,7 @@ def _settled(subject: Subject, optimum: Solution) -> Mask:
         optimum.coef == 0
     )
     tied = np.flatnonzero(~settled)
-    if 0 < len(tied) * len(scaled.y) <= _MAX_ENTRIES and not isinstance(scaled.loss, Huber):
+    if 0 < len(tied) * len(scaled.y) <= _MAX_ENTRIES and scaled.data_fit.kink is None:
         row_space = la.orth(scaled.design.take(tied).dense().T, rcond=1e-10)
         settled[tied] = (row_space**2).sum(1) > 1 - 1e-9
     return settled

@@ -12,10 +12,9 @@ import numpy as np
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector, as_floats, as_number
 from lasso_cvx.model.convexity import require_evaluable, require_real_data
+from lasso_cvx.model.expressions import COMPILING, dense, number_at
 from lasso_cvx.optimality.certificate import Certificate, Verdict
-from lasso_cvx.solving import backends
 from lasso_cvx.solving.conic import bounds
-from lasso_cvx.solving.conic.trees import dense, number_at
 from lasso_cvx.verification.layout import Layout, declared
 from lasso_cvx.verification.neighbourhood import Neighbourhood
 from lasso_cvx.verification.reach import reach
@@ -57,7 +56,7 @@ def certify_cvxpy(problem: cp.Problem, values: Mapping[cp.Variable, Any], tol: f
     _require_convex(problem)
     candidate = _flat_values(problem, values)
     layout = Layout(problem.variables())
-    with backends.COMPILING:
+    with COMPILING:
         goal = (
             problem.objective.expr if isinstance(problem.objective, cp.Minimize) else -problem.objective.expr
         )
@@ -104,7 +103,7 @@ def _judge(
         found = reach(layout, goal.expression, constraints, candidate, summands.default_reach())
         return Neighbourhood(layout, goal, constraints, np.maximum(found, least_reach))
 
-    with backends.COMPILING:
+    with COMPILING:
         summands = Summands(layout, objective, candidate)
         unclipped = summands.goal()
         clipped = summands.clip_outliers(constraints)
@@ -114,13 +113,13 @@ def _judge(
         return Finding("infeasible", np.nan, np.nan, infeasibility)
     found = _compare(around, candidate, infeasibility, tol, _STEPS)
     if found.verdict == "suboptimal" and clipped:  # clipping understates the gap if the optimum is far away
-        with backends.COMPILING:
+        with COMPILING:
             around = neighbourhood(unclipped)
         whole = _compare(around, candidate, infeasibility, tol, _STEPS[:1])
         return found._replace(gap=max(found.gap, whole.gap)) if whole.verdict == "suboptimal" else found
     if found.verdict in ("suboptimal", "infeasible"):
         return found
-    with backends.COMPILING:
+    with COMPILING:
         free = ~dominant(summands.influence(around.reach))
         if free.all():
             return found

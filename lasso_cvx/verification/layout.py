@@ -15,7 +15,7 @@ from cvxpy.atoms.axis_atom import AxisAtom
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 
 from lasso_cvx.model.arrays import Indices, Vector
-from lasso_cvx.solving.conic.trees import Point, dense, value_at
+from lasso_cvx.model.expressions import Point, dense, value_at
 from lasso_cvx.verification.affine import chained, jacobian
 
 

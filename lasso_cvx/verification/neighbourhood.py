@@ -14,10 +14,10 @@ import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.solving import backends
+from lasso_cvx.model.expressions import COMPILING, dense, number_at, value_at
 from lasso_cvx.solving.conic import bounds
 from lasso_cvx.solving.conic.rescaling import Rescaling
-from lasso_cvx.solving.conic.trees import JUMP, dense, number_at, value_at, violation
+from lasso_cvx.solving.conic.trees import JUMP, violation
 from lasso_cvx.verification.affine import arguments, shortened
 from lasso_cvx.verification.layout import Layout
 from lasso_cvx.verification.summands import Goal
@@ -130,7 +130,7 @@ class Neighbourhood:
         else:
             basis, extent = self._whitened(centre)
         gain = 1 / (self._change(centre, (basis @ self._noise.T).T) or 1.0)
-        with backends.COMPILING:
+        with COMPILING:
             u = cp.Variable(len(centre))
             substitutes = self._layout.substitutes(centre, basis, u)
             goal, residuals = self._triangular(centre, basis, u)

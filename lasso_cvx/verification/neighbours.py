@@ -92,7 +92,7 @@ def _trials(subject: Subject, reading: Reading) -> Iterator[Trial]:
         findings = reading.findings + shaped
         lam = float(
             kkt.implied_lam(
-                regulariser, x[None], Dual(correlation, None, correlation, correlation, correlation)
+                regulariser, x[None], Dual(correlation, None, None, correlation, correlation, correlation)
             )[0]
         )
         if not 0 < lam < np.inf:
@@ -138,7 +138,9 @@ def _holds(subject: Subject, strength: float) -> bool:
     candidate = subject.candidate._replace(intercept=None)
     own = subject.certificate
     error = own.kkt_residual if own.basis == "stationarity" else max(own.relative_gap, own.infeasibility)
-    other = replace(subject, strength=strength, candidate=candidate, tol=min(error, 1) / 400)
+    other = replace(
+        subject, given=type(subject.given)(strength), candidate=candidate, tol=min(error, 1) / 400
+    )
     return other.certificate.verdict in ("optimal", "stationary")
 
 
@@ -151,6 +153,6 @@ def _other_strength(subject: Subject) -> Finding | None:
     factors = [familiar] * (abs(k / familiar.value - 1) < 0.3) + [Factor(k, f"{k:.4g}")]
     exact = replace(subject, candidate=subject.candidate._replace(intercept=None))
     for factor in factors:
-        if replace(exact, strength=subject.strength * factor.value).certificate:
+        if replace(exact, given=type(subject.given)(subject.strength * factor.value)).certificate:
             return strength_finding(subject, factor)
     return None

@@ -54,9 +54,8 @@ def _intercept_explains(subject: Subject, given: float) -> bool:
     """Whether the best intercept would close the gap. Asking this first saves a solve."""
     scaled, certificate = subject.scaled, subject.certificate
     x, x0 = scaled.from_user(subject.candidate.coef, given)
-    loss, y, w, fit = scaled.loss, scaled.y, scaled.w, scaled.design.times(x)
-    gains = loss.value(fit + x0, y) - loss.value(fit + loss.best_shift(fit, y, w), y)
-    left = certificate.gap - scaled.unit * float(w @ gains)
+    fit, eta = scaled.data_fit, scaled.design.times(x)
+    left = certificate.gap - scaled.unit * float(fit.value(eta + x0) - fit.value(eta + fit.best_shift(eta)))
     return (
         certificate.verdict == "suboptimal"
         and left * certificate.relative_gap <= 2 * subject.tol * certificate.gap

@@ -17,8 +17,9 @@ import scipy.sparse as sp
 from cvxpy.constraints import Inequality
 
 from lasso_cvx.model.arrays import Mask, Vector
+from lasso_cvx.model.expressions import dense, number_at, value_at
 from lasso_cvx.solving.conic.cones import is_tight
-from lasso_cvx.solving.conic.trees import JUMP, dense, growth, number_at, ordinary, sides, value_at
+from lasso_cvx.solving.conic.trees import JUMP, growth, ordinary, sides
 from lasso_cvx.verification.affine import arguments
 from lasso_cvx.verification.layout import Layout
 

@@ -15,7 +15,7 @@ from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.penalties import Adaptive
 from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.preparation import prepare
 from lasso_cvx.verification.subject import Finding, Subject, has_plain_conditions
 
 PENALISED_INTERCEPT = Finding(
@@ -107,7 +107,7 @@ def penalties(reading: Reading) -> Iterator[tuple[Regulariser, tuple[Finding, ..
     shapes = [(_positive(scaled.columns.sd), STANDARDISED)]
     if not scaled.intercept:
         shapes.append((scaled.columns.scale, STANDARDISED))
-    if regulariser.curve is None and regulariser.ridge is None:
+    if not regulariser.terms and regulariser.ridge is None:
         shapes += [(square, _NO_NORM) for square in _mean_squares(scaled)]
     for shape, finding in shapes:
         if np.ptp(shape) > 1e-6 * shape.max():  # or it is one more way to scale lam

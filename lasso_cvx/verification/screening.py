@@ -12,30 +12,26 @@ from dataclasses import replace
 import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Vector
-from lasso_cvx.model.losses import Huber, Logistic, Squared
-from lasso_cvx.model.prox_terms import GroupNorms
 from lasso_cvx.optimality.dual import kkt_violation
 from lasso_cvx.verification.subject import Subject
-
-_CURVATURE = {Squared: 1.0, Huber: 1.0, Logistic: 0.25}
 
 
 def proved_zeros(subject: Subject) -> Indices:
     """Their positions. Where the argument does not apply, only those that the constraints hold at zero."""
-    regulariser, curvature = subject.scaled.regulariser, _CURVATURE.get(type(subject.scaled.loss))
+    regulariser, curvature = subject.scaled.regulariser, getattr(subject.scaled.loss, "max_curvature", np.inf)
     lower, upper = regulariser.bounds
     zero = (lower == 0) & (upper == 0)
     if subject.budget and subject.strength == 0:
         return np.flatnonzero(zero | regulariser.penalised)
-    if curvature is None or not (subject.smooth and regulariser.convex):
+    if np.isinf(curvature) or not (subject.smooth and regulariser.convex):
         return np.flatnonzero(zero)
     radius = np.sqrt(2 * curvature * _excess(subject, curvature)) + 1e-12
     if not np.isfinite(radius):
         return np.flatnonzero(zero)
-    size = kkt_violation(replace(regulariser, curve=None), subject.correlation[None], np.zeros(1))[0]
+    size = kkt_violation(regulariser.separable, subject.correlation[None], np.zeros(1))[0]
     lam = _least_multiplier(subject, size - radius)
     zero |= (size + radius < lam * regulariser.l1) & (lower <= 0) & (upper >= 0)
-    if isinstance(regulariser.curve, GroupNorms) and regulariser.admits_zero and lam > 0:
+    if any(term.cones for term in regulariser.prox_terms) and regulariser.admits_zero and lam > 0:
         greatest = np.maximum(size + radius, 0)[None]
         zero |= kkt_violation(replace(regulariser, box=None), greatest, np.array([lam]))[0] < 0
     return np.flatnonzero(zero)
@@ -61,7 +57,7 @@ def _least_multiplier(subject: Subject, least_correlation: Vector) -> float:
     regulariser = subject.scaled.regulariser
     if not subject.budget:
         return subject.strength / subject.scaled.unit
-    if regulariser.ridge is not None or regulariser.curve is not None:
+    if regulariser.ridge is not None or regulariser.prox_terms:
         return 0.0
     lower, upper = regulariser.bounds
     unbounded = (np.isinf(lower) | (lower == 0)) & (np.isinf(upper) | (upper == 0)) & (regulariser.l1 > 0)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lasso_cvx.model.arrays import Mask, Vector
-from lasso_cvx.model.losses import Quantile
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.strength import Strength
 from lasso_cvx.optimality.certificate import Certificate
 from lasso_cvx.solving.judge import Judgement, judge
 from lasso_cvx.solving.solution import Solution
@@ -28,18 +28,25 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """`strength` is the problem's lam or, if `budget`, its t."""
+    """`given` is the problem's lam or t, in the user's units."""
 
     scaled: Scaled
-    strength: float
-    budget: bool
+    given: Strength
     candidate: Candidate
     tol: float
+
+    @property
+    def strength(self) -> float:
+        return self.given.value
+
+    @property
+    def budget(self) -> bool:
+        return self.given.budget
 
     @cached_property
     def judgement(self) -> Judgement:
         coef, intercept, overlap = self.candidate
-        return judge(self.scaled, self.strength, self.budget, coef, intercept, self.tol, overlap)
+        return judge(self.scaled, self.given, coef, intercept, self.tol, overlap)
 
     @property
     def certificate(self) -> Certificate:
@@ -86,4 +93,4 @@ class Subject:
 
 
 def has_plain_conditions(scaled: Scaled) -> bool:
-    return scaled.numeric and scaled.regulariser.linear is None and not isinstance(scaled.loss, Quantile)
+    return scaled.data_fit.separable and not scaled.needs_dual_solve

@@ -19,7 +19,8 @@ from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 
 from lasso_cvx.model.arrays import Mask, Vector
-from lasso_cvx.solving.conic.trees import HUBER, JUMP, apply, dense, sides
+from lasso_cvx.model.expressions import apply, dense
+from lasso_cvx.solving.conic.trees import HUBER, JUMP, sides
 from lasso_cvx.verification.affine import arguments, pulled_back
 from lasso_cvx.verification.layout import Layout, spread
 from lasso_cvx.verification.reach import Rows, lower_median

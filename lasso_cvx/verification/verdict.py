@@ -10,8 +10,8 @@ import numpy as np
 from lasso_cvx.model.arrays import as_number
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.optimality.certificate import Certificate
-from lasso_cvx.solving.judge import given_strength
-from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.dispatch import given_strength
+from lasso_cvx.solving.preparation import prepare
 from lasso_cvx.verification.candidate import as_candidate
 from lasso_cvx.verification.diagnosis import diagnose
 from lasso_cvx.verification.distance import distance_to
@@ -39,7 +39,7 @@ def certify(problem: Problem, coef: Any, intercept: float | None = None, tol: fl
     """
     scaled, tol = prepare(problem), as_number(tol, "tol", positive=True)
     candidate = as_candidate(problem, coef, intercept)
-    return explained(Subject(scaled, *given_strength(scaled), candidate, tol))
+    return explained(Subject(scaled, given_strength(scaled), candidate, tol))
 
 
 def explained(subject: Subject) -> Certificate:

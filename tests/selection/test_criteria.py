@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss
 import lasso_cvx as lc
 from lasso_cvx.model.penalties import L1, Bridge, ElasticNet, Fused, Group
 from lasso_cvx.selection.stein import Stein
-from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.preparation import prepare
 
 TRUE = np.array([3, -2, 1.5, -1, 0.5])
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, ShuffleSplit
 import lasso_cvx as lc
 from lasso_cvx.selection import make_folds
 from lasso_cvx.selection.moments import condensed
-from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.preparation import prepare
 
 
 def data(n=62, p=8, seed=0):

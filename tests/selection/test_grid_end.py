@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import lasso_cvx as lc
 from lasso_cvx.selection import residuals, search
 from lasso_cvx.selection.residuals import ScoreTest
-from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.preparation import prepare
 
 
 def before_and_after(n=200, others=0, unit=1.0, seed=0):

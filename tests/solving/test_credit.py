@@ -13,30 +13,32 @@ from tests.cases import Case, assert_same, base_fit, data, pairs
 @pairs(solvers=["OSQP", "ECOS", "CLARABEL"])
 @pytest.mark.parametrize("p", [20, 150])
 def test_each_proposal_is_near_the_optimum_on_its_columns(form, solver, p, monkeypatch):
-    errors, original = [], CvxpySubproblem.answer
+    errors, original = [], CvxpySubproblem.solve
 
     def spy(self, working, strength):
-        point = original(self, working, strength)
+        result = original(self, working, strength)
+        point = result.points
         weights = np.where(np.isin(np.arange(p), working.columns), 1, np.inf)
         best = lc.solve(problem.replace(penalty_weights=weights), "ACTIVE_SET").coef[working.columns]
         errors.append(abs(point.x[0] * working.scaled.factor[working.columns] - best).max() / abs(best).max())
-        return point
+        return result
 
     options = {"pilot": np.resize([2.0, -1.0], p)} if form.startswith("garotte") else {}
     problem = Case(form, *data(form, n=200, p=p), **options).problem
-    monkeypatch.setattr(CvxpySubproblem, "answer", spy)
+    monkeypatch.setattr(CvxpySubproblem, "solve", spy)
     assert lc.solve(problem, solver).solver == solver
     assert errors and max(errors) < 0.02
 
 
 def test_a_discarded_proposal_earns_no_credit(monkeypatch):
-    original = CvxpySubproblem.answer
+    original = CvxpySubproblem.solve
 
     def negated(self, working, strength):
-        point = original(self, working, strength)
-        return point._replace(x=-point.x)
+        result = original(self, working, strength)
+        point = result.points
+        return result._replace(points=point._replace(x=-point.x))
 
-    monkeypatch.setattr(CvxpySubproblem, "answer", negated)
+    monkeypatch.setattr(CvxpySubproblem, "solve", negated)
     fit = lc.solve(Case("lasso").problem)
     assert fit.solver == "ACTIVE_SET"
     assert_same(fit.coef, base_fit("lasso").coef)

@@ -5,8 +5,8 @@ import pytest
 import scipy.sparse as sp
 
 import lasso_cvx as lc
-from lasso_cvx.solving.drivers import convex as routes
 from lasso_cvx.solving.drivers import nearby
+from lasso_cvx.solving.engines.interior import InteriorPoint
 
 DEPENDENT = [7, 8, 10, 12, "float32"]
 INDEPENDENT = [2, 4, 6]
@@ -130,7 +130,7 @@ def test_ordinary_fits_make_no_search(monkeypatch):
 @pytest.mark.parametrize("standardize", [False, True])
 @pytest.mark.parametrize("decimals", [0, 2, 4])
 def test_a_deep_path_on_amounts_and_their_total_needs_no_interior_point(decimals, standardize, monkeypatch):
-    monkeypatch.setitem(routes._INTERIOR, "graded", lambda *_: pytest.fail("took the slow route"))
+    monkeypatch.setattr(InteriorPoint, "solve", lambda *_: pytest.fail("took the slow route"))
     rng = np.random.default_rng(0)
     unit, amounts = rng.integers(0, 40, 600), rng.lognormal(np.log(1e4), 0.5, (600, 3))
     X = np.column_stack([np.eye(40)[unit], amounts, amounts.sum(1).round(decimals)])

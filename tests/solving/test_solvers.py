@@ -63,7 +63,7 @@ def test_a_path_turns_to_cvxpy_where_the_active_set_fails(monkeypatch, calls):
     original = WorkingSetLoop.run
 
     def unless_native(self, *args):
-        if self.proposer is None:
+        if self.route.solver is None or not self.route.solver.compiles:
             raise lc.SolveError("broken for this test")
         return original(self, *args)
 

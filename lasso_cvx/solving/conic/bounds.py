@@ -47,6 +47,7 @@ class Run(NamedTuple):
     bound: float = -np.inf
     residual: float = np.nan
     error: str = ""  # the solver's name and exception, if it raised one
+    iterations: int = 0
 
 
 def default_solvers() -> list[str]:
@@ -75,7 +76,12 @@ def run(problem: cp.Problem, solver: str, reach: Mapping[int, Any]) -> Run:
     b = np.where(z == 0, 0, b)  # a row that the solver dropped may have an infinite bound
     rounding = 4 * EPS * (np.abs(b) @ np.abs(z) + abs(v @ curved) + abs(outcome.offset))
     bound = outcome.offset - 0.5 * v @ curved - b @ z - MARGIN * residual @ sizes - rounding
-    return Run("", float(bound) if np.isfinite(bound) else -np.inf, float(residual.max()))
+    return Run(
+        "",
+        float(bound) if np.isfinite(bound) else -np.inf,
+        float(residual.max()),
+        iterations=outcome.iterations,
+    )
 
 
 def warn_unknown(gap: float, tol: float, errors: Iterable[str] = ()) -> None:

@@ -9,12 +9,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from lasso_cvx.model.arrays import Indices, Vector
+from lasso_cvx.model.expressions import COMPILING, dense
+from lasso_cvx.model.strength import Strength
 from lasso_cvx.optimality.scale import Scale
-from lasso_cvx.solving import backends
 from lasso_cvx.solving.conic import bounds
 from lasso_cvx.solving.conic.rescaling import Rescaling
 from lasso_cvx.solving.conic.symbolic import Fit, Symbolic
-from lasso_cvx.solving.conic.trees import dense, zero_constraints
+from lasso_cvx.solving.conic.trees import zero_constraints
 from lasso_cvx.solving.formulation import require_size
 
 REUSE = 30  # how far the best units may drift before the problem is compiled again
@@ -29,6 +30,8 @@ class Proposal(NamedTuple):
     bound: float
     residual: float
     gradient: Vector
+    u: Vector  # the loss's slopes, by the solver's dual point
+    iterations: int = 0
 
 
 class Program:
@@ -43,20 +46,18 @@ class Program:
         self,
         symbolic: Symbolic,
         columns: Indices | None,
-        strength: float,
-        budget: bool,
+        given: Strength,
         reuse: bool = False,
         around: Fit | None = None,
         zoom: float = 1.0,
         local: Scale | None = None,
     ) -> None:
-        self.symbolic, self.columns, self.budget, self._strength = symbolic, columns, budget, strength
+        strength = given.value
+        self.symbolic, self.columns, self.budget, self._strength = symbolic, columns, given.budget, strength
         self._part = slice(None) if columns is None else columns
         shift, scale, _, spread = symbolic.units
         self._variable_scale = (
-            symbolic.variable_scale(strength, budget)
-            if around is None
-            else symbolic.joint_variable_scale(strength, budget, around)
+            symbolic.variable_scale(given) if around is None else symbolic.joint_variable_scale(given, around)
         )[self._part]
         step, self._gain = scale * self._variable_scale, 1 / spread
         self._origin = np.zeros(len(step))
@@ -66,7 +67,7 @@ class Program:
             step = np.minimum(step, scale)
         elif around is not None:
             step = np.maximum(step, np.abs(around.x[self._part]))
-            self._gain = 1 / symbolic.size(around.loss + (0 if budget else strength * around.penalty))
+            self._gain = 1 / symbolic.size(given.objective(around.loss, around.penalty).item())
             shift, scale = around.x0, zoom * symbolic.prediction_scale(around.eta, 1 / self._gain)
         elif zoom > 1:
             scale *= zoom
@@ -78,14 +79,15 @@ class Program:
             np.ones(len(step)) if local else np.maximum(symbolic.units.scale * self._variable_scale / step, 1)
         )
         self.level = cp.Parameter(nonneg=True, value=1.0) if reuse and strength else 1.0
-        with backends.COMPILING:
+        with COMPILING:
             self._build(shift if around is None else around.eta)
 
-    def suits(self, columns: Indices | None, strength: float) -> bool:
+    def suits(self, columns: Indices | None, given: Strength) -> bool:
         """Whether another strength can be had by changing the Parameter."""
+        strength = given.value
         if columns is not self.columns or not (strength and isinstance(self.level, cp.Parameter)):
             return columns is self.columns and strength == self._strength
-        variable_scale = self.symbolic.variable_scale(strength, self.budget)[self._part]
+        variable_scale = self.symbolic.variable_scale(given)[self._part]
         drift = np.append(
             variable_scale / self._variable_scale, strength / self._strength if self.budget else 1
         )
@@ -163,4 +165,8 @@ class Program:
             lam = max(float(np.sum(self._limit.dual_value)), 0.0) / (self._gain * self._strength)
         slopes = np.full(self._link.size, np.nan) if self._link.dual_value is None else self._link.dual_value
         gradient = self._rows.design.transposed(np.ravel(slopes) / (self._gain * self._scale))
-        return Proposal(x, float(x0), lam, run.bound / self._gain, run.residual, gradient)
+        if self._rows is scaled:
+            u = np.ravel(slopes) / (-self._gain * self._scale * scaled.w)
+        else:
+            u = scaled.data_fit.derivative(scaled.predictions(x, x0))
+        return Proposal(x, float(x0), lam, run.bound / self._gain, run.residual, gradient, u, run.iterations)

@@ -14,7 +14,8 @@ import numpy as np
 from cvxpy.constraints import Inequality
 
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.solving.conic.trees import HUBER, Point, apply, dense, sides, typical
+from lasso_cvx.model.expressions import Point, apply, dense, typical
+from lasso_cvx.solving.conic.trees import HUBER, sides
 
 # Of degree one: in all their arguments together, entry by entry; and in their first argument as a whole.
 _ENTRYWISE = (cp.abs, cp.maximum, cp.minimum, cp.kl_div, cp.rel_entr)

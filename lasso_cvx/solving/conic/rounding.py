@@ -8,28 +8,27 @@ from functools import partial
 import numpy as np
 
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.optimality.scale import Scale
-from lasso_cvx.solving.conic.symbolic import Fit, Symbolic
+from lasso_cvx.solving.conic.measure import Measure
+from lasso_cvx.solving.conic.symbolic import Fit
 
 _DISTANCES = (1e-9, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3)
 
 
-def round_answer(
-    symbolic: Symbolic, fit: Fit, lam: float, strength: float, budget: bool, scale: Scale
-) -> Fit:
+def round_answer(measure: Measure, fit: Fit, lam: float) -> Fit:
     """Round coefficients to zero, a bound or their neighbour, from ever farther, while that does no harm.
 
-    Clearing dust lowers loss + lam * penalty, and clearing a coefficient that is truly small raises it.
-    Within the solver's own precision, the rounding is allowed to cost about as much as that precision.
+    Clearing what a solver left near zero lowers loss + lam * penalty, and clearing a coefficient that is
+    truly small raises it. Within the solver's own precision, the rounding is allowed to cost about as much as
+    that precision.
     """
-    regulariser = symbolic.scaled.regulariser
+    symbolic, regulariser, scale = measure.symbolic, measure.scaled.regulariser, measure.scale(fit)
     lower, upper = regulariser.bounds
 
     def merit(other: Fit) -> float:
         return other.loss + (lam * other.penalty if lam > 0 else 0)
 
-    excess = partial(symbolic.infeasibility, limit=strength if budget else None)
-    step = symbolic.units.scale * np.minimum(symbolic.variable_scale(strength, budget), scale.length)
+    excess = measure.infeasibility
+    step = symbolic.units.scale * np.minimum(symbolic.variable_scale(measure.strength), scale.length)
 
     def rounded(x: Vector, near: Vector) -> Vector:
         x = np.where(np.abs(x) <= near, 0, x)
@@ -45,7 +44,7 @@ def round_answer(
         for move in moves:
             if np.array_equal(x := move(fit.x, distance * step), fit.x):
                 continue
-            other = symbolic.fit(x, fit.x0, strength, budget)
+            other = measure.fit(x, fit.x0)
             allowed = scale.size * (1e-9 if distance <= 1e-7 else 1e-15)
             if not np.isfinite(merit(fit)) or (
                 merit(other) <= merit(fit) + allowed and excess(other) <= max(excess(fit), 1e-9)
@@ -64,10 +63,3 @@ def _tied(factor: Vector, x: Vector, near: Vector) -> Vector:
     run = np.cumsum(np.append(0, ~joined))
     counts = np.bincount(run)
     return np.where(counts[run] > 1, (np.bincount(run, b) / counts)[run] / factor, x)
-
-
-def coefficients(symbolic: Symbolic, fit: Fit) -> tuple[Vector, float]:
-    """The fit in the user's units, where neighbours that differ only by rounding are equal."""
-    coef, intercept = symbolic.scaled.to_user(fit.x, fit.x0)
-    first = np.append(True, np.abs(np.diff(coef)) > 8e-16 * np.abs(coef[1:]))
-    return coef[first][np.cumsum(first) - 1], float(intercept)

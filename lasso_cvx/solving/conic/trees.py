@@ -2,74 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 from cvxpy.atoms import huber, quad_over_lin
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
 
 from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.expressions import Point, apply, dense, number_at, value_at
 from lasso_cvx.solving.conic.cones import backward_error
 
-Point = Mapping[int, Any]  # a value for each variable's id
 MAX_ENTRIES = 10_000_000  # of a linear map that is written out
 JUMP = 100  # sizes that are further apart than this, with none between, are not of one kind
 HUBER = type(huber(cp.Constant(0.0)))
-
-
-def value_at(node: cp.Expression, point: Point) -> Any:
-    """The expression's value. It may be NaN, or wrong, outside the expression's domain."""
-    with np.errstate(all="ignore"):
-        return _value_at(node, point)
-
-
-def apply(atom: cp.Expression, values: Sequence[Any]) -> Any:
-    """An atom's value, from those of its arguments."""
-    with np.errstate(all="ignore"):
-        return _apply(atom, list(values))
-
-
-def _value_at(node: cp.Expression, point: Point) -> Any:
-    if not node.args:
-        return point[node.id] if isinstance(node, cp.Variable) else node.value
-    return _apply(node, [_value_at(arg, point) for arg in node.args])
-
-
-def _apply(atom: cp.Expression, values: list[Any]) -> Any:
-    shape = atom.shape
-    try:
-        value = np.zeros(shape) if 0 in shape else atom.numeric(values)
-    except (ValueError, np.linalg.LinAlgError):  # matrix atoms refuse what is outside their domain
-        return np.full(shape, np.nan)
-    if isinstance(value, np.ndarray | np.generic):
-        return value.reshape(shape)
-    return value if sp.issparse(value) else np.reshape(value, shape)
-
-
-def dense(value: Any) -> Vector:
-    return value.toarray() if sp.issparse(value) else np.asarray(value, float)
-
-
-def number_at(node: cp.Expression, point: Point) -> float:
-    """The value of a convex scalar; inf where it has none."""
-    value = float(dense(value_at(node, point)).item())
-    return value if np.isfinite(value) else np.inf
-
-
-def typical(values: Sequence[Any]) -> Vector:
-    """The size of each entry over several probes. Entries of about the common size all get that one."""
-    sizes = np.abs([dense(value) for value in values])
-    sizes = np.where(np.isfinite(sizes), sizes, 0).max(0)
-    if not sizes.any():
-        return np.ones(())
-    common = np.median(sizes[sizes > 0])
-    apart = (sizes > 16 * common) | ((sizes < common / 64) & (sizes > 0))
-    return np.where(apart, sizes, common) if apart.any() else np.asarray(common)
 
 
 def ordinary(sizes: Vector) -> Vector:

@@ -4,37 +4,40 @@ import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.feasibility import feasible_point
+from lasso_cvx.model.strength import Strength
 from lasso_cvx.optimality.dual import kkt_violation
 from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving import plan
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
-FEW = 40  # so few columns are all taken at once
-CHEAP_GRAM = 1e7  # n p² of a Gram matrix that costs less than a second round
 BLOCKS = (40, 28, 20, 14, 10)  # how many points one matrix product may check together
+# Columns that cost about as much to add as one more round does.
+DENSE_STRIDE, SPARSE_STRIDE, CONE_STRIDE = 32, 2000, 100
 
 
 class Growth:
-    """`by_cvxpy` says that each set is compiled anew, so that columns and rounds both cost more."""
+    """`compiles` says that each set is compiled anew, so that columns and rounds both cost more."""
 
-    def __init__(self, working: WorkingSet, budget: bool, by_cvxpy: bool) -> None:
-        self.working, self.scaled, self.budget, self.by_cvxpy = working, working.scaled, budget, by_cvxpy
-        # So many columns cost about as much to add as one pass over all of them.
+    def __init__(self, working: WorkingSet, strength: Strength, compiles: bool) -> None:
+        self.working, self.scaled, self.strength, self.compiles = working, working.scaled, strength, compiles
         design = working.scaled.design
-        self.stride = (
-            32 if by_cvxpy else 2000 if design.sparse else max(32, int(np.sqrt(1.5 * design.shape[1])))
-        )
+        if compiles:
+            self.stride = DENSE_STRIDE if self.scaled.numeric else CONE_STRIDE
+        else:  # a round is then one pass over all the columns
+            self.stride = (
+                SPARSE_STRIDE if design.sparse else max(DENSE_STRIDE, int(np.sqrt(1.5 * design.shape[1])))
+            )
         self._support = 0
         self._recent: list[tuple[float, Vector]] = []  # the last lams solved, with their correlations
 
-    def begin(self, strengths: Vector, start: tuple[Vector, float] | None) -> None:
-        """Take the columns of the start, those that feasibility needs, and those pulled the hardest."""
-        working, regulariser = self.working, self.scaled.regulariser
-        if self._needs_all(strengths):
+    def begin(self, start: tuple[Vector, float] | None) -> None:
+        """Take the columns of the start, those that feasibility needs, and the most correlated."""
+        working, scaled, regulariser = self.working, self.scaled, self.scaled.regulariser
+        if plan.takes_all_columns(scaled, self.strength, self.compiles):
             working.add()
         else:
-            excess = kkt_violation(
-                regulariser, self.scaled.null_correlation[None], strengths[:1] * (not self.budget)
-            )[0]
+            lam = self.strength.weights[:1] * scaled.numeric  # otherwise the correlations' units are unknown
+            excess = kkt_violation(regulariser, scaled.null_correlation[None], lam)[0]
             count = min(max(_count(excess > 0), 8), self.stride)
             needed = (
                 np.zeros(len(excess), bool) if regulariser.admits_zero else feasible_point(regulariser) != 0
@@ -44,30 +47,20 @@ class Growth:
         if start is not None:
             working.last = Points.one(start[0][working.columns], start[1], np.inf)
 
-    def _needs_all(self, strengths: Vector) -> bool:
-        scaled, regulariser, (n, p) = self.scaled, self.scaled.regulariser, self.scaled.design.shape
-        if (
-            p <= FEW
-            or regulariser.smooth
-            or scaled.user_regulariser.couples
-            or (self.budget and not regulariser.admits_zero)
-        ):
-            return True
-        if scaled.quadratic and not scaled.design.sparse:
-            if len(strengths) > 3:
-                return p <= min(n, 1000)
-            if n * p * p <= CHEAP_GRAM and p <= 2 * n and not self.by_cvxpy and regulariser.simple:
-                return True
-        return not self.budget and strengths[0] == 0 and p <= n and regulariser.box is None
-
     def admit(self, correlation: Vector, lam: Vector, violating: Indices) -> None:
         """Add the worst columns after a failed check: in geometric steps, so that the rounds are few."""
         excess = kkt_violation(self.scaled.regulariser, correlation, lam)[0]
-        excess[violating] = np.maximum(excess[violating], 1e-300)  # some objected at another point
+        excess[violating] = np.maximum(excess[violating], 1e-300)  # some violated at another point
         support, size = _count(self.working.last.x), len(self.working.columns)
         most = max(self.stride, size // 4, support * (8 if support == size > 3 * len(self.scaled.y) else 1))
         spare = 4 + len(violating) // 4  # columns on the brink, which the new ones are likely to push over
-        if self.by_cvxpy and size > 60 and support > self._support and not self._recent:
+        if (
+            self.compiles
+            and self.scaled.numeric
+            and size > 60
+            and support > self._support
+            and not self._recent
+        ):
             self._support = support  # it must grow from one pruning to the next, so that they end
             excess[self.working.columns] = -np.inf
             self.working.prune()
@@ -83,12 +76,12 @@ class Growth:
         Long blocks share a pass over X, but a long forecast adds columns that never enter.
         """
         working, recent = self.working, self._recent
-        if self.budget or len(recent) < 2 or not recent[0][0] > recent[1][0] > strengths[-1]:
+        if self.strength.budget or len(recent) < 2 or not recent[0][0] > recent[1][0] > strengths[-1]:
             return min(len(strengths), BLOCKS[-1])
         (earlier, old), (latest, correlation) = recent
         trend = (correlation - old) / (earlier - latest)
         for length in dict.fromkeys(min(length, len(strengths)) for length in BLOCKS):
-            end = max(strengths[length - 1] * (0.7 if self.by_cvxpy else 1), 0.2 * latest)
+            end = max(strengths[length - 1] * (0.7 if self.compiles else 1), 0.2 * latest)
             excess = kkt_violation(
                 self.scaled.regulariser, (correlation + (latest - end) * trend)[None], np.array([end])
             )[0]
@@ -96,7 +89,7 @@ class Growth:
             count = _count(excess > 0)
             if count <= self.stride:
                 break
-        if count > (len(working.columns) // 2 if self.by_cvxpy else 0):
+        if count > (len(working.columns) // 2 if self.compiles else 0):
             self._add(excess, min(count + 12, 2 * max(self.stride, _count(working.last.x))))
         return length
 

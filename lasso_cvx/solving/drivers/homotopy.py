@@ -1,8 +1,9 @@
-"""The exact piecewise-linear path of a lasso or garotte with squared loss."""
+"""The homotopy method (Osborne, Presnell and Turlach, 2000): the exact piecewise-linear path of a lasso."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from time import perf_counter
 
 import numpy as np
 
@@ -10,15 +11,19 @@ from lasso_cvx.errors import InputError, SolveError
 from lasso_cvx.model.arrays import Mask, Vector
 from lasso_cvx.model.compiled import compiled
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.strength import Lam
 from lasso_cvx.optimality.dual import dual_point
 from lasso_cvx.optimality.evidence import evaluate
+from lasso_cvx.optimality.gap import Bound
 from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving import plan
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET
-from lasso_cvx.solving.drivers.convex import answers, exact_point, route, shortened
+from lasso_cvx.solving.drivers.convex import answers, exact_point
 from lasso_cvx.solving.drivers.nearby import as_given, may_fit_rounding, nearby
 from lasso_cvx.solving.engines.kernels import CENTRE, LINEAR, LOWER
 from lasso_cvx.solving.engines.working_set import WorkingSet
+from lasso_cvx.solving.steps import Log
 
 _TIE = 1e-11  # events this close together, relative to lam, share a knot
 ILL_CONDITIONED = 1e9  # a direction this much larger than its right-hand side has few correct digits
@@ -37,10 +42,13 @@ def knots(scaled: Scaled, solver: str | None, tol: float) -> list[Answer]:
             'lams="knots" needs squared loss with a lasso or garotte penalty, and no constraints but signs. '
             "Pass a count or values for lams."
         )
-    short, solvers = shortened(scaled), route(scaled, False, solver, True)
+    short = scaled.compressed() if plan.compresses(scaled) else scaled
+    solvers, log, started = plan.solvers(scaled, Lam(0.0), solver, False), Log(), perf_counter()
     points = _follow(short)
-    found = list(_judged(short, points))
-    if may_fit_rounding(short, found, False) and (near := nearby(scaled, 0.0)) is not None:
+    log.add("HOMOTOPY", len(points.lam) - 1, started)
+    found = list(_judged(short, points, log))
+    log.close(len(scaled.factor), points.lam, np.array([one.evidence.objective[one.row] for one in found]))
+    if may_fit_rounding(short, found, Lam(0.0)) and (near := nearby(scaled, 0.0)) is not None:
         return knots(near.scaled, solver, tol)
     scaled = as_given(scaled)  # all of one path is for the same data
     halfway = points.take(slice(1, None)).between(points.take(slice(None, -1)), 0.5)
@@ -51,7 +59,7 @@ def knots(scaled: Scaled, solver: str | None, tol: float) -> list[Answer]:
             "the path between two knots could not be certified. Pass a count or values for lams."
         )
     if solvers[0] != ACTIVE_SET:
-        return answers(scaled, points.lam, False, solvers, tol)
+        return answers(scaled, Lam(points.lam), solvers, tol)
     return [answer if answer.error <= 1e-11 else _exact(scaled, answer, solvers, tol) for answer in found]
 
 
@@ -61,12 +69,14 @@ def _exact(scaled: Scaled, answer: Answer, solvers: list[str], tol: float) -> An
     The knot comes first because, where the optimum is not unique, another one may lie off the path.
     """
     point = answer.point()
-    best = answers(scaled, point.lam, False, solvers, tol, (point.x[0], point.x0[0]))[0]
+    best = answers(scaled, Lam(point.lam), solvers, tol, (point.x[0], point.x0[0]))[0]
     eta, bound = scaled.design.times(point.x) + point.x0, best.evidence.bound[[best.row]] / scaled.unit
-    own = evaluate(
-        scaled, scaled.regulariser, slice(None), point, eta, dual_point(scaled, point, eta), None, bound
+    own = evaluate(scaled, point, eta, dual_point(scaled, point, eta), Lam(point.lam), Bound(bound))
+    return (
+        answer._replace(evidence=own, row=0, points=point)
+        if own.exact()[0] and own.errors[0] <= tol
+        else best
     )
-    return Answer(own, 0, ACTIVE_SET, point) if own.exact()[0] and own.errors[0] <= tol else best
 
 
 def _passes(scaled: Scaled, answer: Answer, solvers: list[str], tol: float) -> bool:
@@ -74,19 +84,19 @@ def _passes(scaled: Scaled, answer: Answer, solvers: list[str], tol: float) -> b
     if answer.error <= tol:
         return True
     point, evidence, row = answer.point(), answer.evidence, answer.row
-    best = answers(scaled, point.lam, False, solvers, tol, (point.x[0], point.x0[0]))[0]
+    best = answers(scaled, Lam(point.lam), solvers, tol, (point.x[0], point.x0[0]))[0]
     return bool(evidence.objective[row] - best.evidence.bound[best.row] <= tol * evidence.size[row])
 
 
-def _judged(scaled: Scaled, points: Points) -> Iterator[Answer]:
+def _judged(scaled: Scaled, points: Points, log: Log | None = None) -> Iterator[Answer]:
     step = max(1, 2_000_000 // max(scaled.design.shape))
     for first in range(0, len(points.lam), step):
         block = points.take(slice(first, first + step))
         eta = scaled.design.times(block.x) + block.x0[:, None]
-        evidence = evaluate(
-            scaled, scaled.regulariser, slice(None), block, eta, dual_point(scaled, block, eta), None
+        evidence = evaluate(scaled, block, eta, dual_point(scaled, block, eta), Lam(block.lam))
+        yield from (
+            Answer(evidence, row, ACTIVE_SET, block, log, lam) for row, lam in enumerate(block.lam.tolist())
         )
-        yield from (Answer(evidence, row, ACTIVE_SET, block) for row in range(len(block.lam)))
 
 
 def _follow(scaled: Scaled) -> Points:
@@ -112,7 +122,7 @@ def _follow(scaled: Scaled) -> Points:
             outside[working.columns] = False
             if outside.any():
                 working.add(np.flatnonzero(outside))
-        columns, active = working.selector, working.active_set()
+        columns, active = working.selector, working.gram_factor()
         table = np.zeros((6, active.size))
         table[LINEAR], table[LOWER:] = cone[0, columns], cone[1:, columns]
         moves = active.solve(table, np.zeros(1), direction[columns], 50 * np.abs(table[LINEAR]).min())[0]
@@ -140,7 +150,7 @@ def _refined(working: WorkingSet, table: Vector, moves: Vector) -> Vector:
         step = table.copy()
         step[LINEAR] += design.transposed(working.scaled.w * design.times(moves))
         step[CENTRE:] -= moves
-        moves = moves + working.active_set().solve(step, np.zeros(1), np.zeros_like(moves), size)[0]
+        moves = moves + working.gram_factor().solve(step, np.zeros(1), np.zeros_like(moves), size)[0]
     return moves
 
 
@@ -167,7 +177,7 @@ def _fall(
         stops = x[j] * direction[j] < 0 and (l1[j] > 0 or not (can_rise[j] and can_fall[j]))
         leaves[j] = -x[j] / direction[j] if stops else np.inf
         h, last = min(h, leaves[j]), correlation[j] - lam * turn[j]
-        # A column enters if it would be pulled at lam = 0. At a perfect fit all would tie, by rounding.
+        # A column enters if it would be correlated at lam = 0. At a perfect fit all would tie, by rounding.
         if (last > 1e-11 and can_rise[j] and cone[2, j] == 0) or (
             last < -1e-11 and can_fall[j] and cone[1, j] == 0
         ):

@@ -1,4 +1,7 @@
-"""The bridge with q < 1: stationary points, by weighted lassos that majorise the penalty."""
+"""Stationary points of a concave penalty, by local linear approximation (Zou and Li, 2008).
+
+Each step solves the weighted lasso that majorises the penalty at the last point.
+"""
 
 from __future__ import annotations
 
@@ -9,29 +12,34 @@ import numpy as np
 from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.feasibility import feasible_point
-from lasso_cvx.model.prox_terms import Power
+from lasso_cvx.model.prox_terms import ConcaveTerm
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.strength import Lam
 from lasso_cvx.optimality.dual import dual_point
 from lasso_cvx.optimality.evidence import Evidence, evaluate
+from lasso_cvx.optimality.gap import Bound
 from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving import plan
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET
-from lasso_cvx.solving.drivers.convex import answers, exact_point, route
+from lasso_cvx.solving.drivers.convex import answers, exact_point
+from lasso_cvx.solving.drivers.refinement import refine
 from lasso_cvx.solving.engines.working_set import WorkingSet
+from lasso_cvx.solving.steps import Log
 
 _SIZES = (0.01, 0.1, 1.0, 100.0)  # each start is the lasso tangent to the penalty at this scaled size
 
 
-def _power(scaled: Scaled) -> Power:
-    assert isinstance(scaled.regulariser.curve, Power)
-    return scaled.regulariser.curve
+def _concave(scaled: Scaled) -> ConcaveTerm:
+    assert scaled.regulariser.concave is not None
+    return scaled.regulariser.concave
 
 
 def tangent(scaled: Scaled, x: Vector, lam: float) -> Scaled:
     """The weighted lasso that touches the penalty at x. Its slope at zero is infinite, so zeros stay."""
-    power = _power(scaled)
-    regulariser = replace(scaled.regulariser, l1=np.abs(power.gradient(x)), curve=None)
-    return scaled.with_regulariser(regulariser.pinned(power.covered & (x == 0) & (lam > 0)))
+    term = _concave(scaled)
+    regulariser = replace(scaled.regulariser, l1=np.abs(term.gradient(x)), concave=None)
+    return scaled.with_regulariser(regulariser.pinned(term.covered & (x == 0) & (lam > 0)))
 
 
 def stationarity(scaled: Scaled, point: Points) -> Evidence:
@@ -40,7 +48,7 @@ def stationarity(scaled: Scaled, point: Points) -> Evidence:
     local = tangent(scaled, x, lam)
     eta = scaled.design.times(point.x) + point.x0[:, None]
     dual = dual_point(local, point, eta, repair=False)
-    evidence = evaluate(local, local.regulariser, slice(None), point, eta, dual, None, np.full(1, np.nan))
+    evidence = evaluate(local, point, eta, dual, Lam(lam), Bound(np.full(1, np.nan)), outside=True)
     penalty = scaled.regulariser.value(point.x)
     objective = evidence.objective + evidence.lam * (penalty - evidence.penalty)
     size = scaled.unit * scaled.size(objective / scaled.unit)
@@ -48,15 +56,13 @@ def stationarity(scaled: Scaled, point: Points) -> Evidence:
 
 
 def stationary_points(
-    scaled: Scaled, lams: Vector, solver: str | None, tol: float, native: bool
+    scaled: Scaled, lams: Vector, solver: str | None, tol: float, cvxpy_first: bool
 ) -> list[Answer]:
     """For each scaled lam, the best stationary point from several starts, the previous answer among them."""
-    solvers = route(tangent(scaled, np.ones_like(scaled.regulariser.l1), 1.0), False, solver, native)
+    lassos = [tangent(scaled, np.full_like(scaled.factor, size), 1.0) for size in _SIZES]
+    solvers, log = plan.solvers(lassos[0], Lam(lams), solver, cvxpy_first), Log()
     order = np.argsort(-lams, kind="stable")
-    starts = [
-        answers(tangent(scaled, np.full_like(scaled.regulariser.l1, size), 1.0), lams, False, solvers, 1e-6)
-        for size in _SIZES
-    ]
+    starts = [answers(lasso, Lam(lams), solvers, 1e-6, log=log) for lasso in lassos]
     found: dict[int, Answer] = {}
     previous: list[Answer] = []
     for k in order.tolist():
@@ -66,60 +72,59 @@ def stationary_points(
         if scaled.regulariser.admits_zero and lam > 0:
             firsts.append((firsts[0][0]._replace(x=0 * firsts[0][0].x), firsts[0][1]))
         distinct = {np.sign(point.x).tobytes(): (point, name) for point, name in firsts}
-        ends = [_descend(scaled, lam, point, name, solvers) for point, name in distinct.values()]
+        ends = [_descend(scaled, lam, point, name, solvers, log) for point, name in distinct.values()]
         passing = [end for end in ends if end.error <= tol]
         if not passing:
             raise SolveError(f"no start reached a stationary point within tol = {tol:g}. Pass a larger tol.")
-        found[k] = _escape(scaled, lam, min(passing, key=lambda end: end.evidence.objective[0]), tol)
+        found[k] = _escape(scaled, lam, min(passing, key=lambda end: end.evidence.objective[0]), tol, log)
         previous = [found[k]]
     return [found[k] for k in range(len(lams))]
 
 
-def _escape(scaled: Scaled, lam: float, best: Answer, tol: float) -> Answer:
+def _escape(scaled: Scaled, lam: float, best: Answer, tol: float, log: Log) -> Answer:
     """Move coefficients to or from zero while that helps, which reweighting can never do."""
-    power = _power(scaled)
-    q, weight = power.q, lam * power.a**power.q
-    threshold = (2 - q) / (2 - 2 * q) * (2 * weight * (1 - q)) ** (1 / (2 - q))  # for curvature 1
+    term = _concave(scaled)
+    threshold = term.threshold(lam)
     for _ in range(200 if scaled.regulariser.linear is None and lam > 0 else 0):
         point, evidence = best.point(), best.evidence
         x = point.x[0]
         alone = np.clip(x + evidence.gradient[0], *scaled.regulariser.bounds)
-        gain = np.where(x == 0, 1, -1) * (np.abs(alone) - threshold) * power.covered
+        gain = np.where(x == 0, 1, -1) * (np.abs(alone) - threshold) * term.covered
         moved = np.where(x == 0, alone, np.clip(0, *scaled.regulariser.bounds))
         if gain.max() <= 1e-9:
             break
         start = np.where(np.arange(len(x)) == gain.argmax(), moved, x)
-        trial = _descend(scaled, lam, point._replace(x=start[None]), best.solver, [ACTIVE_SET])
+        trial = _descend(scaled, lam, point._replace(x=start[None]), best.solver, [ACTIVE_SET], log)
         if not (trial.error <= tol and trial.evidence.objective[0] < evidence.objective[0] * (1 - 1e-12)):
             break
         best = trial
     return best
 
 
-def _descend(scaled: Scaled, lam: float, point: Points, name: str, solvers: list[str]) -> Answer:
+def _descend(scaled: Scaled, lam: float, point: Points, name: str, solvers: list[str], log: Log) -> Answer:
     """Reweight until nothing moves. CVXPY solves each lasso until the support settles."""
     while solvers[0] != ACTIVE_SET and point.x.any():
-        answer = answers(tangent(scaled, point.x[0], lam), np.array([lam]), False, solvers, 1e-6)[0]
+        answer = answers(tangent(scaled, point.x[0], lam), Lam(lam), solvers, 1e-6, log=log)[0]
         support, point, name = point.x != 0, answer.point(), answer.solver
         if np.count_nonzero(point.x) >= np.count_nonzero(support):
             break
-    power = _power(scaled)
-    columns = np.flatnonzero((point.x[0] != 0) | ~power.covered | (feasible_point(scaled.regulariser) != 0))
+    term = _concave(scaled)
+    columns = np.flatnonzero((point.x[0] != 0) | ~term.covered | (feasible_point(scaled.regulariser) != 0))
     if len(columns) and lam > 0:
-        working = WorkingSet(tangent(scaled, point.x[0], lam))
+        working = WorkingSet(tangent(scaled, point.x[0], lam), log)
         working.add(columns)
-        local, regulariser = power.take(working.columns), working.regulariser
+        local, regulariser = term.take(working.columns), working.regulariser
         working.last = point._replace(x=point.x[:, working.columns])
         for _ in range(5000):
             before = working.last.x[0]
-            working.retarget(
-                replace(regulariser, l1=np.abs(local.gradient(before))).pinned(local.covered & (before == 0))
-            )
-            if np.abs(working.solve(np.array([lam])).x[0] - before).max() <= 1e-13 * np.abs(before).max():
+            weights = np.abs(local.gradient(before))
+            working.regulariser = replace(regulariser, l1=weights).pinned(local.covered & (before == 0))
+            if np.abs(refine(working, np.array([lam])).x[0] - before).max() <= 1e-13 * np.abs(before).max():
                 break
+        log.close(len(working.columns), np.array([lam]), None)
         x = np.zeros_like(point.x)
         x[0, working.columns] = working.last.x[0]
         point = working.last._replace(x=x)
     else:
         point = exact_point(tangent(scaled, point.x[0], lam), lam)
-    return Answer(stationarity(scaled, point), 0, name, point)
+    return Answer(stationarity(scaled, point), 0, name, point, log, lam)

@@ -11,6 +11,7 @@ from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.dependence import DEPENDENCE_TOL, Dependency, dependencies, made_exact
 from lasso_cvx.model.design import Design
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.strength import Strength
 from lasso_cvx.solving.answer import Answer
 
 ORDINARY = 30.0  # scaled coefficients grow past this only where columns nearly cancel
@@ -32,7 +33,7 @@ class Nearby(NamedTuple):
         return (x, float(point.x0[0])) if np.isfinite(x).all() else None
 
 
-def may_fit_rounding(scaled: Scaled, found: list[Answer], budget: bool) -> bool:
+def may_fit_rounding(scaled: Scaled, found: list[Answer], strength: Strength) -> bool:
     """Whether the ends of a path give any reason to look for dependent columns. Ordinary data gives none."""
     if scaled.gram_error:  # only well-conditioned columns are compressed
         return False
@@ -45,18 +46,20 @@ def may_fit_rounding(scaled: Scaled, found: list[Answer], budget: bool) -> bool:
         if np.abs(answer.points.x[answer.row]).max(initial=0) > ORDINARY:
             return True
         # A budget that binds so faintly may have been spent on a difference of rounding errors.
-        if (answer.error > 1e-11 or (budget and lam > 0)) and _is_faint(scaled, lam):
+        if (answer.error > 1e-11 or (strength.budget and lam > 0)) and _is_negligible(scaled, lam):
             return True
     return False
 
 
-def trusted_lams(scaled: Scaled, found: list[Answer], budget: bool) -> Vector:
+def trusted_lams(scaled: Scaled, found: list[Answer], strength: Strength) -> Vector:
     """Each answer's scaled lam. A budget's faint multiplier may be rounding error, so it counts as 0."""
     lams = np.array([answer.point().lam[0] for answer in found])
-    return np.array([0.0 if _is_faint(scaled, lam) else lam for lam in lams]) if budget else lams
+    return (
+        np.array([0.0 if _is_negligible(scaled, lam) else lam for lam in lams]) if strength.budget else lams
+    )
 
 
-def _is_faint(scaled: Scaled, lam: float) -> bool:
+def _is_negligible(scaled: Scaled, lam: float) -> bool:
     """Whether the penalty on some column is too weak to outweigh its rounding errors."""
     inverse_scale, rows = scaled.regulariser.inverse_scale(lam), scaled.regulariser.linear
     if rows is not None:
@@ -85,7 +88,7 @@ def nearby(scaled: Scaled, lam: float) -> Nearby | None:
     if not found:
         return None
     exact = made_exact(design, scaled.w, found)
-    slopes = scaled.loss.derivative(np.full_like(scaled.y, scaled.null_intercept), scaled.y)
+    slopes = scaled.data_fit.derivative(np.full_like(scaled.y, scaled.null_intercept))
     correlation = exact.transposed(-scaled.w * slopes)
     return Nearby(replace(scaled, design=exact, null_correlation=correlation), float(limits.max()), found)
 

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
 
 from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.losses import Logistic, Poisson
 from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving import plan
+from lasso_cvx.solving.drivers.refinement import refine
+from lasso_cvx.solving.engines.active_set import ActiveSet
 from lasso_cvx.solving.engines.augmented_lagrangian import MAX_STEPS
-from lasso_cvx.solving.engines.budget_kernel import CLOSE
+from lasso_cvx.solving.engines.base import Refiner
+from lasso_cvx.solving.engines.bracketing import CLOSE, next_lam
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
-MOST_COMPILED = 1500  # columns for which the compiled search returns within a second or so
 NEGLIGIBLE_LAM = 1e-8  # of the typical lam: so weak a penalty only chooses among the unpenalised fits
+QUICK_INTERIOR = 300  # columns, up to which the next route is quick, so that a slow search gives up sooner
 
 
 def typical_lam(regulariser: Regulariser, correlation: Vector) -> float:
@@ -34,40 +38,45 @@ class _Trial(NamedTuple):
 
 
 class BudgetSearch:
-    """The secant method on the penalty as a function of lam, which is exact once that is linear."""
+    """The secant method on the penalty as a function of lam, which is exact once that is linear.
 
-    def __init__(self, working: WorkingSet, polish: bool = False) -> None:
-        self.working, self.polish = working, polish
+    Where the active set knows the derivative, Newton's method runs inside it. Both step by `next_lam`.
+    """
+
+    def __init__(self, working: WorkingSet, engines: list[Refiner] | None = None) -> None:
+        self.working, self.engines, fit = working, engines, working.scaled.data_fit
         self.typical = typical_lam(working.regulariser, working.scaled.null_correlation[working.selector])
-        self._not_coercive = isinstance(working.scaled.loss, Logistic | Poisson)
-        self._may_jump = not (self._not_coercive or working.scaled.quadratic)
-        self._smooth = working.regulariser.smooth
+        self.negligible = NEGLIGIBLE_LAM * self.typical
+        self._may_jump = fit.coercive and not fit.quadratic
         self.trials: list[_Trial] = []
 
     def solve_all(self, budgets: Vector, start: Points | None) -> Points:
         """The optimum for each of the rising budgets. `start` is another solver's answer, if there is one."""
-        working, regulariser = self.working, self.working.regulariser
-        linear = working.scaled.quadratic and working.pivots and regulariser.ridge is None
-        if not (linear and len(working.columns) <= MOST_COMPILED and not self.polish):
+        working = self.working
+        if self.engines or not plan.meets_budgets_compiled(working):
             return Points.stack([self._solve(float(budget), start) for budget in budgets])
-        points = working.meet(budgets, self._guess(start), NEGLIGIBLE_LAM * self.typical, start)
+        engine, started = ActiveSet(), perf_counter()
+        points, iterations, _ = engine.meet(working, budgets, self._guess(start), self.negligible, start)
+        working.log.add(engine.name, iterations, started)
+        working.advance(points)
         for k in np.flatnonzero(np.isnan(points.lam)):
             points.x[k], _, points.lam[k : k + 1] = self._solve(float(budgets[k]), None)[:3]
         return points
 
     def _guess(self, start: Points | None) -> float:
         lam = float((self.working.last if start is None else start).lam[0])
-        return max(lam, NEGLIGIBLE_LAM * self.typical) if np.isfinite(lam) else 0.5 * self.typical
+        return max(lam, self.negligible) if np.isfinite(lam) else 0.5 * self.typical
 
     def _solve(self, budget: float, start: Points | None) -> Points:
         if start is not None or not self.trials:
             self.trials = []
             self._try(self._guess(start), start)
-        # Give up sooner where the interior-point method is quick.
-        patience = 1.5 if len(self.working.columns) <= 300 or self.working.regulariser.couples else 5
-        residuals, most = [np.inf, np.inf], self.working.newton.steps + patience * MAX_STEPS
+        patience = (
+            1.5 if len(self.working.columns) <= QUICK_INTERIOR or self.working.regulariser.couples else 5
+        )
+        residuals, most = [np.inf, np.inf], self.working.newton_steps + patience * MAX_STEPS
         for _ in range(150):
-            if self.working.newton.steps > most:
+            if self.working.newton_steps > most:
                 raise SolveError("the search for the budget's multiplier does not converge")
             newest = self.trials[-1]
             over = max((t for t in self.trials if t.penalty > budget), key=lambda t: t.lam, default=None)
@@ -76,9 +85,9 @@ class BudgetSearch:
             if under is not None and under.lam == 0:
                 return under.point
             if (
-                self._not_coercive
+                not self.working.scaled.data_fit.coercive
                 and under is newest
-                and under.lam <= NEGLIGIBLE_LAM * self.typical
+                and under.lam <= self.negligible
                 and self._loss(under) < 1e-18
             ):
                 return under.point._replace(lam=np.zeros(1))  # separable classes: no more is to be gained
@@ -87,7 +96,7 @@ class BudgetSearch:
             lam = self._secant(budget)
             residuals.append(abs(newest.penalty - budget))
             if over is None or under is None:
-                self._try(self._outwards(over or under, lam, budget))  # type: ignore[arg-type]
+                self._try(self._outwards(over, under, lam, budget))
             elif under.lam - over.lam <= 1e-13 * under.lam or over.penalty - under.penalty <= 1e-13 * budget:
                 return _blend(over, under, budget)
             elif over.lam < lam < under.lam and residuals[-1] < 0.5 * residuals[-3]:
@@ -97,7 +106,7 @@ class BudgetSearch:
         return self.trials[-1].point if over is None or under is None else _blend(over, under, budget)
 
     def _try(self, lam: float, start: Points | None = None) -> _Trial:
-        point = self.working.solve(np.array([lam]), start, self.polish)
+        point = refine(self.working, np.array([lam]), start, self.engines)
         if not np.isfinite(point.x).all():
             raise SolveError("the refinement broke down")
         self.trials.append(_Trial(lam, float(self.working.regulariser.value(point.x[0])), point))
@@ -111,28 +120,22 @@ class BudgetSearch:
         a, b = live
         if abs(a.penalty - b.penalty) <= 1e-14 * budget:
             return np.nan
-        if self._smooth and a.lam * b.lam > 0:  # the penalty is then more like a power of lam
+        if (
+            self.working.regulariser.dense and a.lam * b.lam > 0
+        ):  # the penalty is then more like a power of lam
             return b.lam * (a.lam / b.lam) ** (np.log(budget / b.penalty) / np.log(a.penalty / b.penalty))
         return b.lam + (budget - b.penalty) * (a.lam - b.lam) / (a.penalty - b.penalty)
 
-    def _outwards(self, edge: _Trial, secant: float, budget: float) -> float:
+    def _outwards(self, over: _Trial | None, under: _Trial | None, secant: float, budget: float) -> float:
         """The next lam while all trials lie on one side of the budget."""
-        if edge.penalty <= budget:
-            if edge.lam <= NEGLIGIBLE_LAM * self.typical:
-                return 0.0
-            step = secant if 0.1 * edge.lam < secant < edge.lam else edge.lam * (0.03 if secant < 0 else 0.2)
-            return max(step, NEGLIGIBLE_LAM * self.typical)
-        if (
-            edge.lam > 1e25 * self.typical
-            and self.working.regulariser.linear is not None
-            and not self._smooth
-        ):
-            raise SolveError("no lam brings the penalty down to the budget")
-        far = edge.penalty > 2 * budget and len(self.trials) > 2 and self.trials[-2].penalty > budget
-        return (
-            secant
-            if edge.lam < secant < 10 * edge.lam and not far
-            else max(10 * edge.lam, NEGLIGIBLE_LAM * self.typical)
+        regulariser = self.working.regulariser
+        if over is not None:
+            if over.lam > 1e25 * self.typical and regulariser.linear is not None and not regulariser.dense:
+                raise SolveError("no lam brings the penalty down to the budget")
+            if over.penalty > 2 * budget and len(self.trials) > 2 and self.trials[-2].penalty > budget:
+                secant = np.nan  # it has fallen short twice
+        return next_lam.py_func(
+            secant, over.lam if over else -1, under.lam if under else np.inf, self.negligible
         )
 
     def _cut(self, over: _Trial, under: _Trial, budget: float) -> Points | None:
@@ -159,9 +162,7 @@ class BudgetSearch:
         return trial.point._replace(x=blend.x, x0=blend.x0)
 
     def _loss(self, trial: _Trial) -> float:
-        scaled = self.working.scaled
-        eta = self.working.design.times(trial.point.x[0]) + trial.point.x0[0]
-        return float(scaled.w @ scaled.loss.value(eta, scaled.y))
+        return float(self.working.objective(trial.point, 0.0)[0])
 
 
 def _blend(over: _Trial, under: _Trial, budget: float) -> Points:

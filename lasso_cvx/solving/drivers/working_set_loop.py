@@ -1,144 +1,197 @@
-"""Solve at a sequence of strengths on a working set, and check each point against every column."""
+"""The working-set method: solve on some columns, check the KKT conditions on all, add the violators, repeat.
+
+It serves every engine and every kind of term, at one strength or along a path.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from time import perf_counter
 
 import numpy as np
 
-from lasso_cvx.model.arrays import Vector
+from lasso_cvx.errors import SolveError
+from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.optimality.dual import dual_point, violators
+from lasso_cvx.model.strength import Strength
+from lasso_cvx.optimality.dual import Dual, dual_point, violators
 from lasso_cvx.optimality.evidence import Evidence, evaluate
 from lasso_cvx.optimality.existence import require_minimum
+from lasso_cvx.optimality.gap import lower_bound
 from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving import plan
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET
 from lasso_cvx.solving.drivers.growth import BLOCKS, Growth
+from lasso_cvx.solving.drivers.refinement import refine
 from lasso_cvx.solving.drivers.root_finding import BudgetSearch
-from lasso_cvx.solving.engines.cvxpy_subproblem import CvxpySubproblem, is_near
-from lasso_cvx.solving.engines.envelopes import is_non_smooth
-from lasso_cvx.solving.engines.proximal_newton import chord
+from lasso_cvx.solving.engines.base import Refiner, Solver
 from lasso_cvx.solving.engines.working_set import WorkingSet
+from lasso_cvx.solving.steps import Log
+
+
+class TooLarge(SolveError):
+    """The working set is too large for an optional solver to be worth its time."""
 
 
 class WorkingSetLoop:
-    """Strengths are scaled lams in falling order, or positive budgets in rising order.
+    """One route, over scaled strengths that come strongest first. Numeric terms' budgets are positive."""
 
-    With a `proposer`, CVXPY solves the restricted problems, and refinement finishes its answer. With
-    an `interior` point method, that solves them.
-    """
-
-    def __init__(
-        self,
-        scaled: Scaled,
-        strengths: Vector,
-        budget: bool,
-        proposer: CvxpySubproblem | None,
-        interior: Callable[[WorkingSet, float, bool], Points] | None = None,
-    ) -> None:
-        self.scaled, self.strengths, self.budget, self.proposer = scaled, strengths, budget, proposer
-        self.interior = interior
-        self.working = WorkingSet(scaled)
-        self.growth = Growth(self.working, budget, proposer is not None)
+    def __init__(self, scaled: Scaled, strength: Strength, route: plan.Route, log: Log) -> None:
+        self.scaled, self.strength, self.route, self.log = scaled, strength, route, log
+        self.working = WorkingSet(scaled, log)
+        self.growth = Growth(self.working, strength, route.solver is not None and route.solver.compiles)
         self.found: dict[int, Answer] = {}
-        self.inexact: list[int] = []  # points that fell short of machine precision, still to be polished
-        self._finishing = False
-        self._solver = ACTIVE_SET  # whose answer the last one grew from
-        # While one wide fit chooses its columns, a few of `chord`'s steps show which are wanted.
-        wide = scaled.design.shape[1] > scaled.design.shape[0]
-        self._inexact_phase = (
-            wide and len(strengths) == 1 and not (scaled.quadratic or budget or proposer or interior)
+        self._unpolished: list[int] = []  # points that fell short of machine precision
+        self._refined = route.solver is None or not route.solver.exact
+        self._credited = ACTIVE_SET  # the solver whose answer the last one grew from
+        self._finishing = False  # whether the solver missed so few columns that refinement can add them
+        # While one wide fit chooses its columns, a few Newton steps show which are wanted.
+        n, p = scaled.design.shape
+        self._choosing = (
+            p > n and len(strength) == 1 and not (scaled.quadratic or strength.budget or route.solver)
         )
 
     @np.errstate(all="ignore")  # a failing attempt may overflow; its certificate then fails
-    def run(self, start: tuple[Vector, float] | None) -> list[Answer]:
+    def run(self, start: tuple[Vector, float] | None = None) -> list[Answer]:
         """`start` is a scaled x and x0 near the first answer."""
-        working, strengths, (n, p) = self.working, self.strengths, self.scaled.design.shape
-        self.growth.begin(strengths, start)
+        working, values, (n, p) = self.working, self.strength.values, self.scaled.design.shape
+        self.growth.begin(start)
         # A block's temporaries, a dozen arrays of points × n, stay near the size of X.
-        pending, room = (
-            list(range(len(strengths))),
-            max(min(self.scaled.design.matrix.size // 25, 2_000_000), 100_000),
-        )
-        most = 1 if self.proposer or self.interior else max(1, room // max(n, p // 8))
+        room = max(min(self.scaled.design.matrix.size // 25, 2_000_000), 100_000)
+        most = 1 if self.route.solver else max(1, room // max(n, p // 8))
+        pending = list(range(len(values)))
         while pending:
-            count = (
-                most if working.whole else self.growth.anticipate(strengths[pending[: min(most, BLOCKS[0])]])
-            )
-            pending = self._attempt(pending[:count], False) + pending[count:]
-            for k in self.inexact:
+            count = most if working.whole else self.growth.anticipate(values[pending[: min(most, BLOCKS[0])]])
+            pending = self._round(pending[:count], False) + pending[count:]
+            for k in self._unpolished:
                 point = self.found[k].point()
                 working.last = point._replace(x=point.x[:, working.selector])
-                while self._attempt([k], True):
+                while self._round([k], True):
                     pass
-            self.inexact.clear()
-        return [self.found[k] for k in range(len(strengths))]
+            self._unpolished.clear()
+        return [self.found[k] for k in range(len(values))]
 
-    def _attempt(self, block: list[int], polish: bool) -> list[int]:
-        """Solve a block and record the points that no outside column objects to. Return the others."""
-        scaled, working, strengths = self.scaled, self.working, self.strengths[block]
-        inexact = self._inexact_phase and not working.whole and working.quick_method(strengths)[0] is chord
-        working.newton.inexact = inexact
-        points = self._solve(strengths, polish)
+    def _round(self, block: list[int], polish: bool) -> list[int]:
+        """Solve a block, and record the points that no outside column violates. Return the others."""
+        scaled, working, strength = self.scaled, self.working, self.strength[block]
+        engines: list[Refiner] | None = [plan.safeguarded(working)] if polish else None
+        if self._choosing and not (polish or working.whole):
+            engines = plan.refiners(working, strength.values, inexact=True)
+        points = self._solve(strength, engines, polish)
         eta = working.design.times(points.x)
-        if not scaled.quadratic:
+        if not scaled.quadratic or not scaled.numeric:
             eta += points.x0[:, None]
-            if points.lam[-1] == 0 or not scaled.regulariser.penalised.all():
-                require_minimum(scaled, eta[-1], self.budget or points.lam[-1] > 0)
-        dual, failed = dual_point(scaled, points, eta), []
-        # No column can improve on a perfect fit, whatever the rounding errors in its correlation.
-        perfect = (
-            not (working.whole or points.lam.any())
-            and (scaled.loss.value(eta, scaled.y) @ scaled.w).max() <= 1e-24
-        )
-        if not (working.whole or perfect):
-            rows, violating = violators(scaled.regulariser, dual, points.lam, working.columns)
-            failed = np.flatnonzero(rows).tolist()
-            good = slice(0 if polish else failed[0] if failed else None)
-            self.growth.remember(points.lam[good], dual.correlation[good])
-        if self._inexact_phase and (not failed or 10 * len(violating) <= np.count_nonzero(points.x)):
-            self._inexact_phase = False
-            if inexact and not failed:
+        if (
+            not scaled.data_fit.coercive
+            and scaled.numeric
+            and not (points.lam[-1] and scaled.regulariser.penalised.all())
+        ):
+            require_minimum(scaled, eta[-1], strength.budget or points.lam[-1] > 0)
+        dual = dual_point(scaled, points, eta)
+        failed, violating = self._check(points, eta, dual, polish)
+        if self._choosing and (not failed or 10 * len(violating) <= np.count_nonzero(points.x)):
+            self._choosing = False
+            if engines and engines[0].inexact and not failed:
+                self._close_log(strength, points, eta)
                 return block
+        if failed:
+            self._close_log(strength, points, eta)
         if len(failed) < len(block):
-            kept = np.flatnonzero(~rows) if failed else slice(None)
-            passed = points.take(kept) if failed else points
-            own = dual.take(kept, slice(None)) if failed else dual
-            budgets = strengths[kept] if self.budget else None
-            evidence = evaluate(
-                scaled, working.regulariser, working.selector, passed, eta[kept], own, budgets
-            )
+            kept = np.delete(np.arange(len(block)), failed) if failed else slice(None)
+            passed, own = (points.take(kept), dual.take(kept, slice(None))) if failed else (points, dual)
+            evidence = self._evaluate(passed, eta[kept], own, strength[kept])
+            self.log.close(len(working.columns), strength.values, evidence.objective)
             self._record(np.array(block)[kept].tolist() if failed else block, evidence, passed, polish)
         if failed:
             self.growth.admit(dual.correlation[failed[-1:]], points.lam[failed[-1:]], violating)
-        # A solver that missed only a few columns of a large support leaves them to refinement.
         self._finishing = bool(failed) and 5 * len(violating) + 50 <= len(points.x[-1].nonzero()[0])
         return [block[row] for row in failed]
 
-    def _solve(self, strengths: Vector, polish: bool) -> Points:
-        working = self.working
-        if self.interior:
-            working.last = self.interior(working, strengths[0], self.budget)
-            return working.last
-        start, proposed = None, None
-        if self.proposer and not (polish or self._finishing):
-            start, proposed = self.proposer.propose(working, float(strengths[0]))
-        if self.budget:
-            points = BudgetSearch(working, polish).solve_all(strengths, start)
+    def _solve(self, strength: Strength, engines: list[Refiner] | None, polish: bool) -> Points:
+        """The optimum on the working set: by the route's solver, by refinement, or by both."""
+        working, solver, start, proposed = self.working, self.route.solver, None, None
+        if solver is not None and (solver.exact or not (polish or self._finishing)):
+            start = self._run(solver, strength)
+            if solver.exact:
+                working.last, self._credited = start, solver.name if solver.compiles else ACTIVE_SET
+                return start
+            start, proposed = self._better_than_null(start, strength)
+        if strength.budget:
+            points = BudgetSearch(working, engines).solve_all(strength.values, start)
         else:
-            points = working.solve(strengths, start, polish)
-        if self.proposer and proposed is not None:
-            least = self.proposer.objective(working, points, float(strengths[0]))
-            self._solver = self.proposer.solver if is_near(self.scaled, proposed, least) else ACTIVE_SET
+            points = refine(working, strength.values, start, engines)
+        if solver is not None and proposed is not None:
+            least = float(working.objective(points, strength.weights)[0])
+            self._credited = solver.name if self._is_near(proposed, least) else ACTIVE_SET
         return points
 
+    def _run(self, solver: Solver, strength: Strength) -> Points:
+        if self.route.optional and plan.is_too_large(solver, self.working):
+            raise TooLarge(f"{solver.name} was not tried on a problem this large")
+        started, iterations = perf_counter(), 0
+        try:
+            point, iterations, _ = solver.solve(self.working, strength)
+        finally:
+            self.log.add(solver.name, iterations, started)
+        return point
+
+    def _better_than_null(self, point: Points, strength: Strength) -> tuple[Points, float]:
+        """A solver's answer, or the null model if that is no worse; and the answer's objective."""
+        scaled, working = self.scaled, self.working
+        if working.regulariser.linear is None:  # nothing fixes the coefficient of a column that is all zero
+            point.x[0, scaled.columns.dead[working.selector]] = 0
+        objective = working.objective(point, strength.weights)
+        self.log.close(len(working.columns), strength.values, objective * scaled.unit)
+        if working.regulariser.admits_zero and not objective[0] < scaled.null_objective:
+            point = Points.one(0 * point.x[0], scaled.null_intercept, point.lam[0])
+        return point, float(objective[0])
+
+    def _is_near(self, proposed: float, least: float) -> bool:
+        """Whether a solver's objective went at least half way from the null model's to the optimum's.
+
+        If not, refinement did the solving. The margin is for a solver's tolerance where the two are equal.
+        """
+        null = self.scaled.null_objective
+        return proposed - least <= 0.5 * abs(null - least) + 0.01 * max(null, least, 1e-6)
+
+    def _check(self, points: Points, eta: Vector, dual: Dual, polish: bool) -> tuple[list[int], Indices]:
+        """The points at which outside columns violate the KKT conditions, and those columns."""
+        scaled, working = self.scaled, self.working
+        # No column can improve on a perfect fit, whatever the rounding errors in its correlation.
+        if working.whole or (
+            scaled.numeric and not points.lam.any() and scaled.data_fit.value(eta).max() <= 1e-24
+        ):
+            return [], working.columns[:0]
+        rows, violating = violators(scaled.regulariser, dual, points.lam, working.columns)
+        failed = np.flatnonzero(rows).tolist()
+        good = slice(0 if polish else failed[0] if failed else None)
+        self.growth.remember(points.lam[good], dual.correlation[good])
+        return failed, violating
+
+    def _evaluate(self, points: Points, eta: Vector, dual: Dual, strength: Strength) -> Evidence:
+        scaled, working = self.scaled, self.working
+        if self.route.solver is not None and (evidence := self.route.solver.evidence()) is not None:
+            return evidence
+        bound = lower_bound(scaled, working.selector, points, dual, strength, lone=len(self.strength) == 1)
+        subset = None if working.whole else (working.columns, working.regulariser)
+        return evaluate(scaled, points, eta, dual, strength, bound, subset)
+
+    def _close_log(self, strength: Strength, points: Points, eta: Vector) -> None:
+        objectives = self.working.objective(points, strength.weights, eta) * self.scaled.unit
+        self.log.close(len(self.working.columns), strength.values, objectives)
+
     def _record(self, places: list[int], evidence: Evidence, points: Points, polish: bool) -> None:
-        solver, exact = self._solver, evidence.exact()
-        if len(self.strengths) > 1 and not is_non_smooth(self.scaled.loss):
+        exact, values = evidence.exact(), self.strength.values[places].tolist()
+        if len(self.strength) > 1 and self.scaled.data_fit.smooth:
             points = points._replace(u=None)  # as long as y, and only a warm start would use it
-        found = [Answer(evidence, row, solver, points) for row in range(len(places))]
+        if not self.scaled.numeric:  # its evidence covers all the columns
+            whole = np.zeros((1, len(self.scaled.factor)))
+            whole[:, self.working.selector] = points.x
+            points = points._replace(x=whole)
+        found = [
+            Answer(evidence, row, self._credited, points, self.log, value) for row, value in enumerate(values)
+        ]
         if not polish or exact[0] or found[0].error < self.found[places[0]].error:
             self.found.update(zip(places, found))
-        if not (polish or self.interior or self.scaled.gram_error or exact.all()):
-            self.inexact += [k for k, good in zip(places, exact) if not good]
+        if self._refined and not (polish or self.scaled.gram_error or exact.all()):
+            self._unpolished += [k for k, good in zip(places, exact) if not good]

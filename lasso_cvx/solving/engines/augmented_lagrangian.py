@@ -1,8 +1,14 @@
-"""Refinement of any problem with numeric terms: proximal Newton steps inside an augmented Lagrangian."""
+"""The semismooth Newton augmented Lagrangian method (Li, Sun and Toh, 2018), for any numeric problem.
+
+Each term that the active-set kernel cannot take is replaced by its Moreau envelope. Proximal Newton steps
+with a line search minimise the result, and the multipliers are updated whenever a step lands near that
+minimum.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,40 +16,35 @@ import scipy
 
 from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import EPS, Vector
-from lasso_cvx.model.design import Design
-from lasso_cvx.model.losses import Huber
-from lasso_cvx.model.regulariser import Regulariser
-from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.regulariser import Regulariser, soft
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.engines import envelopes
-from lasso_cvx.solving.engines.active_set import MAX_COLUMNS, kernel_table
-from lasso_cvx.solving.engines.envelopes import Envelope
-from lasso_cvx.solving.engines.hessian import Locals, LossHessian
+from lasso_cvx.solving.engines.base import Refiner, Result
+from lasso_cvx.solving.engines.envelopes import Envelope, Local
+from lasso_cvx.solving.engines.gram_factor import kernel_table
+from lasso_cvx.solving.engines.hessian import JointHessian, LossHessian
 from lasso_cvx.solving.engines.kernels import LINEAR, LOWER, SHIFT
+from lasso_cvx.solving.engines.linear_system import linear_step
+from lasso_cvx.solving.engines.working_set import WorkingSet
 
 MAX_STEPS = 600
+# The first rho: the nearer the start is to the optimum, the larger a one Newton's method can take.
+COLD_RHO, WARM_RHO, EXTERNAL_RHO = 1.0, 10.0, 1e3
+CHEAP_HESSIAN = 20  # columns, below which each step gets a new one
 
 
-class AugmentedLagrangian:
-    """Solves the problem on some columns. It keeps the loss's Hessian while that makes fast progress."""
+@dataclass
+class AugmentedLagrangian(Refiner):
+    """A step is found by the active-set kernel, unless by a `linear_system` or `by_sweeps` on sparse X."""
 
-    def __init__(self, scaled: Scaled, design: Design, regulariser: Regulariser) -> None:
-        self.scaled, self.design, self.regulariser = scaled, design, regulariser
-        self.curvature: LossHessian | None = None
-        self.steps = 0  # taken so far, by all solves
-        self.inexact = False  # whether answers serve only to choose columns
-        n, k = design.shape
-        dense_answer = (
-            regulariser.curve is not None
-            or regulariser.couples
-            or (regulariser.ridge is not None and not regulariser.l1.any())
-        )
-        wide = k > (800 if regulariser.couples else 400) and (k > 2 * n or design.sparse)
-        self.linear_system = wide and (dense_answer or (k > MAX_COLUMNS and regulariser.ridge is not None))
+    linear_system: bool = False
+    by_sweeps: bool = False
+    name = "AUGMENTED_LAGRANGIAN"
 
-    def solve(self, lam: float, start: Points, external: bool = False) -> Points:
-        """The optimum for lam, with a dual point. A `external` start is another solver's answer."""
-        return _Run(self, lam, start, external).finish()
+    def solve(self, working: WorkingSet, lams: Vector, start: Points, external: bool) -> Result:
+        before = working.newton_steps
+        point = _Run(self, working, float(lams[0]), start, external).finish()
+        return Result(point, working.newton_steps - before)
 
 
 class _Progress(NamedTuple):
@@ -60,52 +61,66 @@ class _Run:
     Those balance the columns to rounding error however inexact the Hessian, so the gap is of second order.
     """
 
-    def __init__(self, newton: AugmentedLagrangian, lam: float, start: Points, external: bool) -> None:
-        self.newton, self.lam, self.external, self.damping = newton, lam, external, 0.0
-        self.scaled, self.design, self.regulariser = scaled, design, regulariser = (
-            newton.scaled,
-            newton.design,
-            newton.regulariser,
-        )
+    def __init__(
+        self, engine: AugmentedLagrangian, working: WorkingSet, lam: float, start: Points, external: bool
+    ) -> None:
+        self.engine, self.working, self.lam, self.external, self.damping = engine, working, lam, external, 0.0
+        self.scaled, self.design, self.fit = working.scaled, working.design, working.scaled.data_fit
+        self.regulariser = regulariser = working.regulariser
         self.x, self.x0 = np.clip(start.x[0], *regulariser.bounds), float(start.x0[0])
-        self.eta = design.times(self.x) + self.x0
+        self.eta = self.design.times(self.x) + self.x0
         self.ridge = 0.0 if regulariser.ridge is None else lam * regulariser.ridge
-        self.separable = Regulariser(0 * regulariser.l1) if newton.linear_system else regulariser
-        self.dual_scale = min(scaled.loss.delta, 1.0) if isinstance(scaled.loss, Huber) else 1.0
-        rho = self.dual_scale * (1e3 if external else 10.0 if start.u is not None else 1.0)
-        u, nu = (None if part is None else part[0] for part in (start.u, start.nu))
-        self.loss = envelopes.of_loss(scaled, u, rho) if envelopes.is_non_smooth(scaled.loss) else None
-        self.u = self.loss.multiplier if self.loss else scaled.loss.derivative(self.eta, scaled.y)
-        self.envelopes = (
-            []
-            if regulariser.linear is None
-            else [envelopes.of_linear(regulariser.linear, lam, nu, rho, self.dual_scale)]
+        self.separable = Regulariser(0 * regulariser.l1) if engine.linear_system else regulariser
+        self.dual_scale = self.fit.dual_scale
+        rho = self.dual_scale * (EXTERNAL_RHO if external else COLD_RHO if start.u is None else WARM_RHO)
+        u, nu, mu = (None if part is None else part[0] for part in (start.u, start.nu, start.mu))
+        self.loss = None if self.fit.smooth else envelopes.of_loss(self.fit, u, rho)
+        self.u = self.loss.multiplier if self.loss else self.fit.derivative(self.eta)
+        self.rows = regulariser.linear and envelopes.of_linear(
+            regulariser.linear, lam, nu, rho, self.dual_scale
         )
-        curved, separable_envelope = (
-            regulariser.curve is not None and lam > 0,
-            newton.linear_system and (regulariser.box or regulariser.l1.any()),
-        )
-        if curved or separable_envelope:
-            correlation = -design.transposed(scaled.w * self.u) - self.ridge * self.x
-            correlation -= sum(envelope.back(envelope.multiplier) for envelope in self.envelopes)
-            self.envelopes += [envelopes.of_prox_term(regulariser, lam, correlation, rho)] if curved else []
-            self.envelopes += (
-                [envelopes.of_separable(regulariser, lam, correlation, rho)] if separable_envelope else []
-            )
+        self.terms: list[Envelope] = []
+        self.envelopes = [self.rows] if self.rows else []
+        smoothed = engine.linear_system and (regulariser.box or regulariser.l1.any())
+        if smoothed or (regulariser.prox_terms and lam > 0):
+            correlation = -self.design.transposed(self.scaled.w * self.u) - self.ridge * self.x
+            correlation -= self.rows.back(self.rows.multiplier) if self.rows else 0
+            if regulariser.prox_terms and lam > 0:
+                shares = self._split(soft(correlation, lam * regulariser.l1)) if mu is None else mu
+                self.terms = [
+                    envelopes.of_prox_term(term, lam, share, rho)
+                    for term, share in zip(regulariser.prox_terms, shares)
+                ]
+                correlation = correlation - (np.sum(shares, 0) if regulariser.composite else 0)
+            self.envelopes += self.terms
+            self.envelopes += [envelopes.of_separable(regulariser, lam, correlation, rho)] if smoothed else []
+
+    def _split(self, rest: Vector) -> list[Vector]:
+        """First multipliers for the prox terms: each takes what it can, and the last takes the rest."""
+        shares = []
+        for term in self.regulariser.prox_terms[:-1]:
+            shares.append(term.prox(rest / term.metric, self.lam, 1.0).slope)
+            rest = rest - shares[-1]
+        return [*shares, rest]
 
     def finish(self) -> Points:
-        previous, stalls, stale = np.inf, 0.0, self.external or self.newton.curvature is None
+        previous, stalls, stale = np.inf, 0.0, self.external or self.working.hessian is None
         for _ in range(MAX_STEPS):
-            self.newton.steps += 1
+            self.working.newton_steps += 1
             length, mismatch, size, settled, updates = self._step(stale)
             moved = max((e.energy(new - e.multiplier, rounding) for e, new, rounding in updates), default=0.0)
-            stale = bool(updates) or length < 1 or mismatch > 0.1 * previous or self.design.shape[1] < 20
+            stale = (
+                bool(updates)
+                or length < 1
+                or mismatch > 0.1 * previous
+                or self.design.shape[1] < CHEAP_HESSIAN
+            )
             if length == 1 and mismatch <= 0.2 * moved + 1e-12 * size + 2e-17:
                 near = all(e.energy(new - e.multiplier, 1e3 * rounding) == 0 for e, new, rounding in updates)
                 for envelope, multiplier, rounding in updates:
                     envelope.update(multiplier, rounding, self.dual_scale)
                     if near and not settled and np.min(envelope.rho) > 10 * self.dual_scale:
-                        envelope.rho = envelope.rho / 10  # a flat direction remains, which stiffness hides
+                        envelope.rho = envelope.rho / 10  # a flat direction remains, which rho hides
                 if moved == 0 and settled:
                     break
                 stalls += near * (1 if settled else 0.2)
@@ -116,48 +131,50 @@ class _Run:
         return self._answer()
 
     def _slopes(self, eta: Vector) -> Vector:
-        return self.loss.at(eta).slope if self.loss else self.scaled.loss.derivative(eta, self.scaled.y)
+        return self.loss.at(eta).slope if self.loss else self.fit.derivative(eta)
 
-    def _curvature(self, stale: bool) -> LossHessian:
-        scaled, newton = self.scaled, self.newton
-        if stale or self.loss or newton.curvature is None:
-            own = self.loss.at(self.eta).diagonal if self.loss else scaled.loss.curvature(self.eta, scaled.y)
-            if newton.curvature is None or not np.array_equal(own, newton.curvature.curvature):
-                newton.curvature = LossHessian(self.design, own, scaled)
-        return newton.curvature
+    def _hessian(self, stale: bool) -> LossHessian:
+        working = self.working
+        if stale or self.loss or working.hessian is None:
+            own = self.loss.at(self.eta).diagonal if self.loss else self.fit.hessian(self.eta)
+            if callable(own):
+                working.hessian = JointHessian(self.design, own, self.scaled)
+            elif working.hessian is None or not np.array_equal(own, working.hessian.curvature):
+                working.hessian = LossHessian(self.design, own, self.scaled)
+        return working.hessian
 
-    def _least_damping(self, model: LossHessian, locals_: Locals, size: float) -> float:
+    def _least_damping(self, model: LossHessian, locals_: list[Local], size: float) -> float:
         """Enough to keep the factor definite, where envelopes or a flat loss may make the model singular."""
-        rows = [local.diagonal.max(initial=0) for envelope, local in locals_ if envelope.linear]
-        largest = min(max([model.weights.sum(), size, *rows]), envelopes.LARGE_RHO * self.dual_scale)
-        if self.newton.linear_system:
+        of_rows = locals_[0].curvature.max(initial=0) if self.rows else 0
+        largest = min(max(model.size, size, of_rows), envelopes.LARGE_RHO * self.dual_scale)
+        if self.engine.linear_system:
             return 1e-11 * largest
-        return 1e-14 * largest if self.envelopes or self.loss or isinstance(self.scaled.loss, Huber) else 0.0
+        return model.error + (1e-14 * largest if self.envelopes or self.loss or self.fit.kink else 0.0)
 
     def _step(self, stale: bool) -> _Progress:
         w, x, lam, pieces = self.scaled.w, self.x, self.lam, self.envelopes
-        u, model = self._slopes(self.eta), self._curvature(stale)
+        u, model = self._slopes(self.eta), self._hessian(stale)
         values = [envelope.value(x) for envelope in pieces]
-        locals_ = [(envelope, envelope.at(value)) for envelope, value in zip(pieces, values)]
+        locals_ = [envelope.local(value) for envelope, value in zip(pieces, values)]
         total, size = float(w @ u), float(np.sqrt(w @ (u * u)))
         gradient = self.design.transposed(w * u) + self.ridge * x
-        for envelope, local in locals_:
+        for envelope, local in zip(pieces, locals_):
             gradient += envelope.back(local.slope)
 
         table = kernel_table(self.separable, gradient - total * model.means, x)
         damping = max(self.damping, self._least_damping(model, locals_, size))
         table[SHIFT] = self.ridge + damping
-        if self.newton.linear_system:
-            d = model.linear_step(table[LINEAR], table[SHIFT], locals_)
+        if self.engine.linear_system:
+            d = linear_step(model, table[LINEAR], table[SHIFT], locals_)
         else:
-            d = model.step(table, lam, size, locals_, 2 * self.external)
+            d = model.step(table, lam, size, locals_, 2 * self.external, self.engine.by_sweeps)
         if not np.isfinite(d).all():
             raise SolveError("the refinement broke down")
         d0 = float(-total / model.total - model.means @ d)
         change, moves = self.design.times(d) + d0, [envelope.value(d) for envelope in pieces]
-        self.u, self.external = u + model.curvature * change, False
+        self.u, self.external = u + model.slope_change(change, d, d0), False
 
-        # The slope of the objective along the step, with the kinks replaced by their chord.
+        # The slope of the objective along the step, with the l1 term replaced by its chord.
         target = x + d
         chord = lam * self.separable.l1 @ np.where(x * target > 0, np.sign(x) * d, np.abs(target) - np.abs(x))
         first, directions, ridged = gradient @ d + total * d0 + chord, [*moves, w * change], self.ridge * d
@@ -172,13 +189,14 @@ class _Run:
 
         scale, found = max(float(np.abs(x).max(initial=0)), abs(self.x0), 1.0), slopes(1.0)
         updates = [
-            (e, e.advanced(local, m), e.rounding(x, scale, size)) for (e, local), m in zip(locals_, moves)
+            (e, e.advanced(local, m), e.rounding(x, scale, size))
+            for e, local, m in zip(pieces, locals_, moves)
         ]
         updates += [(self.loss, self.u, self.loss.rounding(x, 4 * scale, size))] if self.loss else []
         residuals = [e.energy(true - new, 4 * rounding) for (e, new, rounding), true in zip(updates, found)]
         if not self.loss:
             residual = np.sqrt(w @ np.minimum((found[-1] - self.u) ** 2, 1e200))
-            residuals.append(float(np.maximum(residual - 8 * EPS * scale * model.weights.sum(), 0)))
+            residuals.append(float(np.maximum(residual - 8 * EPS * scale * model.size, 0)))
         mismatch = float(np.max(residuals))
         short = np.abs(d).max(initial=abs(d0)) <= 1e-6 * scale
         length = 1.0 if mismatch == 0 and short else _search(slope, first, slope(1.0, found), float(short))
@@ -202,12 +220,17 @@ class _Run:
             | (x == self.regulariser.bounds[0])
             | (x == self.regulariser.bounds[1])
         )
-        for envelope in self.envelopes:
-            if envelope.linear is None:  # the prox has the exact zeros
+        # Each prox has exact zeros. A user's norm may have ties too, so it has the last word on the rest.
+        for envelope in sorted(self.envelopes, key=lambda envelope: -envelope.large_rho):
+            if envelope is not self.rows:
                 x = np.where(stuck, x, envelope.at(self.x).point)
                 stuck = stuck | (x == 0)
-        nu = self.envelopes[0].multiplier if self.regulariser.linear is not None else None
-        return Points.one(x, self.x0, self.lam, self.u, nu)
+        mu = None
+        if self.regulariser.composite:
+            mu = np.zeros((len(self.regulariser.prox_terms), len(x)))
+            for row, envelope in zip(mu, self.terms):
+                row[:] = envelope.multiplier
+        return Points.one(x, self.x0, self.lam, self.u, self.rows and self.rows.multiplier, mu)
 
 
 def _search(slope: Callable[[float], float], first: float, last: float, unsure: float) -> float:

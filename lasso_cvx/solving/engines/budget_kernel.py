@@ -4,9 +4,8 @@ import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.compiled import compiled
+from lasso_cvx.solving.engines.bracketing import CLOSE, next_lam
 from lasso_cvx.solving.engines.kernels import L1, LINEAR, LOWER, UPPER, backward, dot, forward, pivot
-
-CLOSE = 2e-14  # a penalty this near the budget, relatively, meets it
 
 
 @compiled
@@ -31,8 +30,7 @@ def meet(
     """Newton's method from `lam`, for each budget in turn. Return the last lam tried.
 
     Answers go to `out`, and their multipliers to `lams`, which keeps its entry where a budget is not met.
-    A lam of 0 is tried only from below `negligible_lam`, so that the fit has the least penalty. The rest is
-    `pivot`'s.
+    The other arguments are those of `pivot` and `next_lam`.
     """
     trial, z, rates = np.empty(1), np.empty(len(x)), np.empty(len(x))
     spent, slope = 0.0, 0.0
@@ -76,12 +74,5 @@ def meet(
                     lams[b] = lam + rise
                 break
             over, under = (lam, under) if spent > budget else (over, lam)
-            if under <= negligible_lam and over < 0:
-                lam = 0.0
-            elif over < 0:
-                lam = max(lam + rise, lam * (0.03 if slope > 0 and lam + rise < 0 else 0.2), negligible_lam)
-            elif over < lam + rise < under:
-                lam += rise
-            else:
-                lam = max(10 * lam, negligible_lam) if under == np.inf else 0.5 * (over + under)
+            lam = next_lam(lam + rise if slope > 0 else np.nan, over, under, negligible_lam)
     return lam

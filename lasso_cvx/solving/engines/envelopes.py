@@ -1,40 +1,49 @@
-"""Terms that the compiled solver cannot take, smoothed by the augmented Lagrangian.
+"""Moreau envelopes of the terms that the compiled solver cannot take.
 
-A term f(M x) becomes its Moreau envelope at M x + multiplier / rho, which has a gradient and a piecewise
-Hessian. Replacing the multiplier by that gradient, again and again, converges to the exact answer.
+A term f(M x) becomes its envelope at M x + multiplier / rho, which has a gradient and a piecewise Hessian.
+Replacing the multiplier by that gradient, again and again, converges to the exact answer.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from lasso_cvx.model.arrays import EPS, Vector
+from lasso_cvx.model.arrays import EPS, Vector, with_entries
+from lasso_cvx.model.data_fit import DataFit
 from lasso_cvx.model.linear import LinearTerm
-from lasso_cvx.model.losses import Huber, Loss, Quantile
-from lasso_cvx.model.prox_terms import GroupNorms, Proximal
+from lasso_cvx.model.prox_terms import Proximal, ProxTerm, Roots
 from lasso_cvx.model.regulariser import Regulariser, soft
-from lasso_cvx.model.scaled import Scaled
 
-LARGE_RHO = 1e5  # a rho that gains five digits a round on conditioned data, and leaves a factor eleven
+LARGE_RHO = 1e5  # it gains five digits a round on conditioned data, and leaves a factor eleven
+MODEST_RHO = 1e3  # for a slope that is a difference, whose rounding error rho multiplies
+
+
+class Local(NamedTuple):
+    """An envelope at one point: its slope in M x, and its Hessian in x as diag(`diagonal`) and `roots`."""
+
+    slope: Vector
+    curvature: Vector  # the Hessian's diagonal in M x
+    diagonal: Any
+    roots: Roots
 
 
 @dataclass
 class Envelope:
     """`rule` gives the envelope's local shape from M x, the multiplier and rho.
 
-    Rows have a rho each: where they tie columns of very different units, some must be far stiffer.
+    Rows have a rho each: where they tie columns of very different units, some need a far larger one.
     """
 
     rule: Callable[[Vector, Vector, Any], Proximal]
     multiplier: Vector
     rho: Any
     linear: LinearTerm | None = None  # M; the identity if None
-    members: sp.csr_array | None = None  # the groups of the Hessian's low-rank part
+    metric: Any = 1.0  # what multiplies rho at each entry
+    large_rho: float = LARGE_RHO
     _residual: Any = np.inf
 
     def value(self, x: Vector) -> Vector:
@@ -44,56 +53,61 @@ class Envelope:
     def at(self, value: Vector) -> Proximal:
         return self.rule(value, self.multiplier, self.rho)
 
+    def local(self, value: Vector) -> Local:
+        _, slope, curvature, roots = self.at(value)
+        if self.linear is None:
+            return Local(slope, curvature, curvature, roots())
+        moving = np.flatnonzero(curvature)
+        rows = self.linear.matrix if len(moving) == len(curvature) else self.linear.matrix[moving]
+        entries = rows.data * np.repeat(np.sqrt(curvature[moving]), np.diff(rows.indptr))
+        return Local(slope, curvature, 0.0, [(1.0, with_entries(rows, entries))] if len(moving) else [])
+
     def back(self, slope: Vector) -> Vector:
         """M' slope."""
         return slope if self.linear is None else self.linear.transpose @ slope
 
-    def advanced(self, local: Proximal, move: Vector) -> Vector:
+    def advanced(self, local: Local, move: Vector) -> Vector:
         """The slope after M x moves, by the local model. Unlike the true one, it has no error rho * eps."""
-        slope = local.slope + local.diagonal * move
-        if local.factor is not None and self.members is not None:
-            slope -= local.factor * (self.members.T @ (self.members @ (local.factor * move)))
+        slope = local.slope + local.curvature * move
+        for sign, root in local.roots if self.linear is None else ():
+            slope += sign * ((root @ move) @ root)
         return slope
 
     def rounding(self, x: Vector, scale: float, size: float) -> Any:
         """The change of slope that rounding can cause. `scale` bounds x, and `size` the loss's slopes."""
-        magnitude = scale if self.linear is None else self.linear.magnitude @ np.abs(x)
+        magnitude = scale * self.metric if self.linear is None else self.linear.magnitude @ np.abs(x)
         return 2 * EPS * (self.rho * magnitude + 4 * (size + np.abs(self.multiplier)))
 
     def energy(self, change: Vector, rounding: Any) -> float:
         """The size of a change of slope, beyond rounding, on a scale that all envelopes share."""
-        return float((np.maximum(np.abs(change) - rounding, 0) / np.sqrt(self.rho)).max(initial=0))
+        return float(
+            (np.maximum(np.abs(change) - rounding, 0) / np.sqrt(self.rho * self.metric)).max(initial=0)
+        )
 
     def update(self, multiplier: Vector, rounding: Any, dual_scale: float) -> None:
-        """Take the new multiplier, and stiffen where it is converging slowly."""
-        residual = np.maximum(np.abs(multiplier - self.multiplier) - 100 * rounding, 0) / self.rho
-        level = np.min(self.rho)
-        slow = residual.max(initial=0) > (0.003 if level < LARGE_RHO * dual_scale else 0.3) * np.max(
-            self._residual
+        """Take the new multiplier, and raise rho where it is converging slowly."""
+        residual = np.maximum(np.abs(multiplier - self.multiplier) - 100 * rounding, 0) / (
+            self.rho * self.metric
         )
-        if slow and (self.linear is None or level < LARGE_RHO * dual_scale):
-            self.rho = self.rho * (10 if level < 1e9 * dual_scale else 1)
-        elif self.linear is not None and level >= LARGE_RHO * dual_scale:
+        level = np.min(self.rho)
+        large = level >= self.large_rho * dual_scale
+        if large and self.linear is not None:
             lagging = (residual > 0.3 * self._residual) & (self.rho < 1e32)
             self.rho = self.rho * np.where(lagging, 10, 1)
+        elif residual.max(initial=0) > (0.3 if large else 0.003) * np.max(self._residual):
+            self.rho = self.rho * (10 if level < 1e9 * dual_scale else 1)
         self.multiplier, self._residual = multiplier, residual
 
 
-def is_non_smooth(loss: Loss) -> bool:
-    """Whether a loss has a corner, or so small a delta that Newton's method sees one."""
-    return isinstance(loss, Quantile) or (isinstance(loss, Huber) and loss.delta < 0.05)
-
-
-def of_loss(scaled: Scaled, multiplier: Vector | None, rho: float) -> Envelope:
-    """The envelope of a loss that `is_non_smooth`."""
-    y, (low, high), rounded = scaled.y, scaled.loss.slopes(scaled.y), isinstance(scaled.loss, Huber)
+def of_loss(fit: DataFit, multiplier: Vector | None, rho: float) -> Envelope:
+    """The envelope of a data fit that is not `smooth`."""
 
     def rule(eta: Vector, multiplier: Vector, rho: float) -> Proximal:
-        slope = (multiplier + rho * (eta - y)) / (1 + rounded * rho)
-        inside = (slope > low) & (slope < high)
-        return Proximal(eta, np.minimum(np.maximum(slope, low), high), inside * (rho / (1 + rounded * rho)))
+        return Proximal(eta, *fit.envelope(eta, multiplier, rho))
 
-    return Envelope(rule, np.zeros_like(y) if multiplier is None else multiplier, rho)
+    large_rho = LARGE_RHO if fit.separable else MODEST_RHO
+    multiplier = np.zeros_like(fit.y) if multiplier is None else multiplier
+    return Envelope(rule, multiplier, min(rho, large_rho), large_rho=large_rho)
 
 
 def of_linear(
@@ -112,19 +126,16 @@ def of_linear(
     return Envelope(rule, multiplier, rho * np.maximum(0.1 * np.abs(multiplier) * rows.hard, 1) ** 2, rows)
 
 
-def of_prox_term(regulariser: Regulariser, lam: float, correlation: Vector, rho: float) -> Envelope:
-    curve = regulariser.curve
-    assert curve is not None
-    return Envelope(
-        lambda x, multiplier, rho: curve.prox(x + multiplier / rho, lam, rho),
-        soft(correlation, lam * regulariser.l1) * curve.covered,
-        rho,
-        members=curve.members if isinstance(curve, GroupNorms) else None,
-    )
+def of_prox_term(term: ProxTerm, lam: float, multiplier: Vector, rho: float) -> Envelope:
+    def rule(x: Vector, multiplier: Vector, rho: float) -> Proximal:
+        return term.prox(x + multiplier / (rho * term.metric), lam, rho)
+
+    large_rho = LARGE_RHO if term.closed_form else MODEST_RHO
+    return Envelope(rule, multiplier * term.covered, rho, metric=term.metric, large_rho=large_rho)
 
 
 def of_separable(regulariser: Regulariser, lam: float, correlation: Vector, rho: float) -> Envelope:
-    """The envelope of the kinks and the box, for when a Newton step must be one linear system."""
+    """The envelope of the l1 weights and the box, for when a Newton step must be one linear system."""
     weight, (lower, upper) = lam * regulariser.l1, regulariser.bounds
 
     def rule(x: Vector, multiplier: Vector, rho: float) -> Proximal:

@@ -176,7 +176,7 @@ def pivot(
 
     R is the upper Cholesky factor of the basis, the columns free to move; side is +1 or -1 for those, by
     their side of the kink, and 0 for the rest. `state` holds the basis's size, the number of lams done,
-    and the rounds spent on the next. A gradient within `noise` moves no column, and one within
+    the rounds spent on the next, and those in all. A gradient within `noise` moves no column, and one within
     `data_precision` no dependent column.
     """
     k, count = len(x), state[0]
@@ -213,6 +213,7 @@ def pivot(
         forced = -1
         work += k * (count + 1.0) + (before - count) * before * before
         state[2] += 1
+        state[3] += 1
 
         entered, inexact = 0, False
         while True:

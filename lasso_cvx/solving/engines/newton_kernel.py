@@ -1,42 +1,43 @@
-"""Newton's method for logistic loss on data so small that NumPy's calls would cost more than their sums.
+"""Proximal Newton steps in compiled code, for data so small that NumPy's calls cost more than their sums.
 
-Each step has its own Hessian. As in `chord`, whatever does not converge is left to `AugmentedLagrangian`.
+Each step has its own Hessian. What does not converge is left to the augmented Lagrangian engine.
 """
 
 import numpy as np
 
 from lasso_cvx.model.arrays import Mask, Vector
-from lasso_cvx.model.compiled import compiled
-from lasso_cvx.model.losses import Logistic
+from lasso_cvx.model.compiled import address_of, call, compiled
 from lasso_cvx.optimality.points import Points
-from lasso_cvx.solving.engines.active_set import kernel_table, noises
-from lasso_cvx.solving.engines.augmented_lagrangian import AugmentedLagrangian
+from lasso_cvx.solving.engines.base import Refiner, Result
+from lasso_cvx.solving.engines.gram_factor import kernel_table, noises
 from lasso_cvx.solving.engines.kernels import LINEAR, LOWER, SHIFT, UPPER, add, dot, pivot
-
-_derivative, _curvature = compiled(Logistic.derivative), compiled(Logistic.curvature)
-
-
-def is_small(newton: AugmentedLagrangian, count: int) -> bool:
-    """Whether `count` lams are solved faster here. Many share their Hessians in `chord`."""
-    n, k = newton.design.shape
-    return type(newton.scaled.loss) is Logistic and (n + 5 * k) * (k + 8) ** 2 < (4e6 if count == 1 else 1e6)
+from lasso_cvx.solving.engines.working_set import WorkingSet
 
 
-def small_logistic(newton: AugmentedLagrangian, start: Points, lams: Vector) -> tuple[Points, Mask]:
-    """The optimum for each positive lam in turn, with its dual point, and which of them converged."""
-    scaled, regulariser, (n, k), count = newton.scaled, newton.regulariser, newton.design.shape, len(lams)
-    out, converged = (
-        Points(np.empty((count, k)), np.empty(count), lams, np.empty((count, n))),
-        np.zeros(count, bool),
-    )
-    table = kernel_table(regulariser, np.zeros(k))
-    _follow(
-        np.array(newton.design.dense().T, order="C"), scaled.y, scaled.w, scaled.intercept, table,
-        np.zeros(k) if regulariser.ridge is None else regulariser.ridge, lams,
-        *noises(1.0, scaled.data_precision), start.x[0].copy(), float(start.x0[0]),
-        out.x, out.x0, out.u, converged,
-    )  # fmt: skip
-    return out, converged
+class CompiledNewton(Refiner):
+    """For a `compilable` loss with an elastic net in a box, at positive lams."""
+
+    name = "COMPILED_NEWTON"
+    batch = 200  # so that Python can see Ctrl-C
+
+    def solve(self, working: WorkingSet, lams: Vector, start: Points, external: bool) -> Result:
+        scaled, regulariser, (n, k), count = (
+            working.scaled,
+            working.regulariser,
+            working.design.shape,
+            len(lams),
+        )
+        out = Points(np.empty((count, k)), np.empty(count), lams, np.empty((count, n)))
+        loss, converged = type(scaled.loss), np.zeros(count, bool)
+        steps = _follow(
+            address_of(loss.derivative), address_of(loss.curvature),
+            np.array(working.design.dense().T, order="C"), np.array(scaled.y), scaled.w, scaled.intercept,
+            kernel_table(regulariser, np.zeros(k)),
+            np.zeros(k) if regulariser.ridge is None else regulariser.ridge, lams,
+            *noises(1.0, scaled.data_precision), start.x[0].copy(), float(start.x0[0]),
+            out.x, out.x0, out.u, converged,
+        )  # fmt: skip
+        return Result(out, steps, converged)
 
 
 @compiled
@@ -66,21 +67,22 @@ def _model(
 
 @compiled
 def _follow(
-    Z: Vector, y: Vector, w: Vector, intercept: bool, table: Vector, ridge: Vector, lams: Vector,
-    noise: float, data_precision: float, x: Vector, x0: float, xs: Vector, x0s: Vector, us: Vector,
-    converged: Mask,
-) -> None:  # fmt: skip
-    """Z has a row for each column."""
+    derivative: int, curvature: int, Z: Vector, y: Vector, w: Vector, intercept: bool, table: Vector,
+    ridge: Vector, lams: Vector, noise: float, data_precision: float, x: Vector, x0: float,
+    xs: Vector, x0s: Vector, us: Vector, converged: Mask,
+) -> int:  # fmt: skip
+    """The loss is given by the addresses of its methods, and Z is transposed. Return the steps."""
     k, n = Z.shape
     G, R, basis, side, state = (
         np.empty((k, k)),
         np.empty((k, k)),
         np.empty(k, np.intp),
         np.empty(k),
-        np.empty(3, np.intp),
+        np.zeros(4, np.intp),
     )
     means, g, old = np.empty(k), np.empty(k), np.empty(k)
     eta, slopes, weights = np.empty(n), np.empty(n), np.empty(n)
+    steps = 0
     for m in range(len(lams)):
         if m > 1 and lams[m - 1] < lams[m - 2]:  # coefficients are nearly linear in log(lam)
             ahead = min(np.log(lams[m] / lams[m - 1]) / np.log(lams[m - 1] / lams[m - 2]), 2.0)
@@ -98,7 +100,7 @@ def _follow(
         for step in range(25):
             residual, size, total, slope_sum = 0.0, 0.0, 0.0 if intercept else np.inf, 0.0
             for i in range(n):
-                u = _derivative(None, eta[i], y[i])
+                u = call(derivative, eta[i], y[i])
                 residual, size = (
                     residual + (w[i] * (u - dual[i]) ** 2 if step else np.inf),
                     size + w[i] * u * u,
@@ -108,12 +110,13 @@ def _follow(
                 converged[m] = True
                 break
             for i in range(n):
-                weights[i] = w[i] * _curvature(None, eta[i], y[i])
+                weights[i] = w[i] * call(curvature, eta[i], y[i])
                 total, slope_sum = total + weights[i], slope_sum + slopes[i]
             _model(Z, weights, slopes, total, slope_sum, G, means, g)
             for j in range(k):
                 table[LINEAR, j], old[j], side[j] = g[j] - dot(G[j], x), x[j], 0.0
             state[0] = state[1] = state[2] = 0
+            steps += 1
             while state[1] == 0:
                 pivot(
                     G,
@@ -144,4 +147,5 @@ def _follow(
             if not moved < 50:  # so far out the loss is linear, and any model of it would seem right
                 break
         if not converged[m]:
-            return
+            break
+    return steps

@@ -2,8 +2,8 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
+from lasso_cvx.model.expressions import number_at
 from lasso_cvx.solving.conic.rescaling import Rescaling
-from lasso_cvx.solving.conic.trees import number_at
 
 ATOMS = {
     "abs": lambda b: cp.sum(cp.abs(b)),

@@ -1,12 +1,13 @@
-from functools import partial
-
 import numpy as np
 import pytest
 
 import lasso_cvx as lc
+from lasso_cvx.model.strength import Budget, Lam
 from lasso_cvx.solving.drivers.working_set_loop import WorkingSetLoop
-from lasso_cvx.solving.engines.interior import interior_point
-from lasso_cvx.solving.strengths import prepare
+from lasso_cvx.solving.engines.interior import InteriorPoint
+from lasso_cvx.solving.plan import Route
+from lasso_cvx.solving.preparation import prepare
+from lasso_cvx.solving.steps import Log
 
 P, C, L = lc.penalties, lc.constraints, lc.losses
 TERMS = {
@@ -26,10 +27,8 @@ TERMS = {
 
 def by_interior_point(problem, bordered):
     scaled, (over, strength) = prepare(problem), problem.strength
-    strengths = np.array([strength if over == "t" else strength / scaled.unit])
-    answer = WorkingSetLoop(
-        scaled, strengths, over == "t", None, partial(interior_point, bordered=bordered)
-    ).run(None)[0]
+    given = Budget(strength) if over == "t" else Lam(strength / scaled.unit)
+    answer = WorkingSetLoop(scaled, given, Route(InteriorPoint(bordered)), Log()).run()[0]
     return answer.evidence.certificate(0, problem, 1e-10)
 
 

@@ -1,5 +1,5 @@
-"""An interior-point method that no choice of units can upset, for what pivots and Newton steps cannot do."""
+"""A primal-dual interior-point method that no choice of units can upset. It is the last resort."""
 
-from lasso_cvx.solving.engines.interior.central_path import interior_point, is_bordered
+from lasso_cvx.solving.engines.interior.central_path import InteriorPoint
 
-__all__ = ["interior_point", "is_bordered"]
+__all__ = ["InteriorPoint"]

@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lasso_cvx.model.arrays import EPS, Mask, Matrix, Vector
-from lasso_cvx.model.prox_terms import GroupNorms
+from lasso_cvx.model.arrays import EPS, Indices, Mask, Matrix, Vector
 
 RIGID = 1e60  # the root of an equality's stiffness
 _SIDES = np.array([[1.0], [-1.0]])
@@ -136,9 +135,9 @@ class Hinges(Block):
 class Balls(Block):
     """The norms of groups: force = lam * v and t = size * v, where `room` = (1 - |v|^2) / 2 or size is 0."""
 
-    def __init__(self, norms: GroupNorms, identity: Vector, z: Vector, lam: float, mu: float) -> None:
-        self.matrix = (norms.a[:, None] * identity)[norms.covered]
-        self._group = np.unique(norms.group[norms.covered], return_inverse=True)[1]
+    def __init__(self, a: Vector, group: Indices, identity: Vector, z: Vector, lam: float, mu: float) -> None:
+        self.matrix = (a[:, None] * identity)[a > 0]
+        self._group = np.unique(group[a > 0], return_inverse=True)[1]
         t = self.matrix @ z
         self.size = 2 * np.sqrt(self._sums(t * t)) + 2 * mu / lam
         self.v = t / self.size[self._group]

@@ -6,6 +6,7 @@ scales are many decades apart. A budget's multiplier is one more unknown, so deg
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,52 +15,47 @@ import scipy.sparse as sp
 
 from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Matrix, Vector
-from lasso_cvx.model.prox_terms import GroupNorms
-from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.strength import Lam, Strength
 from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving.engines.base import Result, Solver
 from lasso_cvx.solving.engines.interior.blocks import RIGID, Move, Smooth, max_step
 from lasso_cvx.solving.engines.interior.bordered import Bordered
 from lasso_cvx.solving.engines.interior.graded import Graded
 from lasso_cvx.solving.engines.interior.layout import Layout
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
-MAX_WORK = 3e9  # rows × columns², so that a step takes a second or two
 MAX_STEPS = 300
 
 
-def is_bordered(scaled: Scaled) -> bool:
-    """Whether many sparse rows tie the columns of a wide X, which is where `Bordered` is the fastest."""
-    (n, p), regulariser = scaled.design.shape, scaled.regulariser
-    if (
-        regulariser.linear is None
-        or not scaled.user_regulariser.couples
-        or isinstance(regulariser.curve, GroupNorms)
-    ):
-        return False
-    if np.count_nonzero(regulariser.linear.hard) > p:  # dependent equalities would make the factor singular
-        return False
-    return p > max(n, 150) and regulariser.linear.matrix.nnz <= 10 * p and n * n * p <= MAX_WORK / 3
+@dataclass
+class InteriorPoint(Solver):
+    """For a loss that is smooth or has a `kink`, and at most one prox term: entrywise, or with `cones`.
 
-
-def interior_point(
-    working: WorkingSet, strength: float, budget: bool, bordered: bool = False, damping: float = 1.0
-) -> Points:
-    """The optimum on these columns at a scaled lam or a positive budget, with a dual point.
-
-    `damping` multiplies the pull that keeps steps from drifting along dependent columns.
+    `bordered` uses a sparse factor. `damping` multiplies the proximal term that keeps steps from drifting
+    along dependent columns.
     """
-    (n, k), rows = working.design.shape, working.regulariser.linear
-    if not bordered and (n + 2 * k + (len(rows.cost) if rows else 0)) * (k + 20) ** 2 > MAX_WORK:
-        raise SolveError("the interior-point method was not tried on a problem this large")
-    try:
-        point = _Path(Layout(working, strength, budget, bordered), damping).follow()
-        if budget and point.lam[0] == 0:  # the dual point of a slack budget is that of no penalty
-            free = _Path(Layout(working, 0.0, False, bordered), damping).follow()
-            point = free._replace(x=point.x, x0=point.x0)
-    except (ValueError, RuntimeError, la.LinAlgError):  # SciPy's refusals of what is not finite, or singular
-        raise SolveError("the interior-point method broke down") from None
-    working.round_to_structure(point)
-    return point
+
+    bordered: bool = False
+    damping: float = 1.0
+    name = "INTERIOR_POINT"
+
+    def solve(self, working: WorkingSet, strength: Strength) -> Result:
+        try:
+            path = _Path(Layout(working, strength, self.bordered), self.damping)
+            point = path.follow()
+            if (
+                strength.budget and point.lam[0] == 0
+            ):  # the dual point of a slack budget is that of no penalty
+                free = _Path(Layout(working, Lam(0.0), self.bordered), self.damping).follow()
+                point = free._replace(x=point.x, x0=point.x0)
+        except (
+            ValueError,
+            RuntimeError,
+            la.LinAlgError,
+        ):  # SciPy's refusals of what is not finite, or singular
+            raise SolveError("the interior-point method broke down") from None
+        working.round_to_structure(point)
+        return Result(point, path.steps)
 
 
 class _Direction(NamedTuple):
@@ -74,7 +70,7 @@ class _Direction(NamedTuple):
 
 class _Path:
     def __init__(self, layout: Layout, damping: float) -> None:
-        self.damping = damping
+        self.damping, self.steps = damping, 0
         self.layout, self.blocks, self.scaled, self.budget = (
             layout,
             layout.blocks,
@@ -88,6 +84,7 @@ class _Path:
     def follow(self) -> Points:
         length, calm, late = 1.0, 0, 0
         for _ in range(MAX_STEPS):
+            self.steps += 1
             for block in self.blocks:
                 block.linearise(self.z, self.lam)
             products = np.concatenate([block.products() for block in self.blocks])
@@ -170,7 +167,7 @@ class _Path:
         scaled, loss = self.scaled, self.layout.loss
         if scaled.quadratic or not isinstance(loss, Smooth):
             return 0.0
-        true = scaled.w * scaled.loss.derivative(loss.matrix @ (self.z + dz), scaled.y)
+        true = scaled.w * scaled.data_fit.derivative(loss.matrix @ (self.z + dz))
         residual = np.abs(true - loss.dual - ddual)
         self.lag = float(residual @ np.abs(loss.matrix @ dz))
         return float(residual.sum() / (np.abs(loss.dual).sum() + np.abs(ddual).sum() + 1e-13))

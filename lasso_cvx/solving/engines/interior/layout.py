@@ -7,8 +7,8 @@ import scipy.sparse as sp
 
 from lasso_cvx.model.arrays import Matrix, Vector
 from lasso_cvx.model.feasibility import feasible_point
-from lasso_cvx.model.losses import Huber, Quantile
-from lasso_cvx.model.prox_terms import GroupNorms, ProxTerm
+from lasso_cvx.model.prox_terms import ProxTerm
+from lasso_cvx.model.strength import Strength
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.engines.interior.blocks import Balls, Block, Hinges, Smooth, Tangent
 from lasso_cvx.solving.engines.working_set import WorkingSet
@@ -20,7 +20,8 @@ class Layout:
     If `sparse`, all matrices but the loss's are.
     """
 
-    def __init__(self, working: WorkingSet, strength: float, budget: bool, sparse: bool) -> None:
+    def __init__(self, working: WorkingSet, given: Strength, sparse: bool) -> None:
+        strength, budget = given.value, given.budget
         self.scaled, self.regulariser = scaled, regulariser = working.scaled, working.regulariser
         self.budget, (n, self.k) = strength if budget else None, working.design.shape
         ones = np.ones(int(scaled.intercept))
@@ -43,13 +44,13 @@ class Layout:
 
     def objective(self, z: Vector) -> float:
         scaled, penalty = self.scaled, 0 if self.budget else self.lam * self.regulariser.value(z[: self.k])
-        return float(scaled.w @ scaled.loss.value(self.Z @ z, scaled.y) + penalty)
+        return float(scaled.data_fit.value(self.Z @ z) + penalty)
 
     def stacked(self, parts: list[Matrix]) -> Matrix:
         return sp.vstack(list(map(sp.csr_array, parts)), format="csr") if self.sparse else np.vstack(parts)
 
     def point(self, z: Vector, lam: float) -> Points:
-        """z, with the blocks' forces as its dual point."""
+        """z, with the blocks' dual variables as its dual point."""
         k, rows = self.k, self.regulariser.linear
         nu: Any = (
             np.bincount(self._places, self._hinges.dual, 2 * k + len(rows.cost))[2 * k :] if rows else None
@@ -62,13 +63,15 @@ class Layout:
         def tangent(t: Vector, dual: Vector, lam: float) -> Tangent:
             return Tangent(t, w * loss.derivative(t, y), w * loss.curvature(t, y))
 
-        if not isinstance(loss, Huber | Quantile):
+        if (kink := self.scaled.data_fit.kink) is None:
             return Smooth(self.Z, tangent)
-        (low, high), give = loss.slopes(y), isinstance(loss, Huber) / w
-        return Hinges(self.Z, y, np.array([high * w, -low * w]), 0.0, give, self.start, self.length, mu)
+        (low, high), give = loss.slopes(y), kink.width / w
+        return Hinges(
+            self.Z, kink.centre, np.array([high * w, -low * w]), 0.0, give, self.start, self.length, mu
+        )
 
     def _of_hinges(self, mu: float) -> Hinges:
-        """The kinks and the box, as rows of the identity, followed by the terms' rows."""
+        """The l1 weights and the box, as rows of the identity, followed by the terms' rows."""
         regulariser, k, rows, identity = self.regulariser, self.k, self.regulariser.linear, self._identity
         matrix = self.stacked([identity, identity, *([rows.matrix @ identity] if rows else [])])
         parts = [(np.zeros(k), np.zeros(k), regulariser.l1), (*regulariser.bounds, np.full(k, np.inf))]
@@ -89,13 +92,17 @@ class Layout:
         )
 
     def _of_prox_terms(self, mu: float) -> list[Block]:
-        ridge, curve = self.regulariser.ridge, self.regulariser.curve
+        ridge = self.regulariser.ridge
         blocks = [] if ridge is None else [self._of_ridge(ridge)]
-        if curve is None or not curve.covered.any():
-            return blocks
-        if isinstance(curve, GroupNorms):
-            return [*blocks, Balls(curve, self._identity, self.start, self.lam, mu)]
-        return [*blocks, self._of_prox(curve, mu)]
+        for term in self.regulariser.prox_terms:
+            if term.covered.any():
+                cones = term.cones
+                blocks.append(
+                    Balls(*cones, self._identity, self.start, self.lam, mu)
+                    if cones
+                    else self._of_prox(term, mu)
+                )
+        return blocks
 
     def _of_ridge(self, ridge: Vector) -> Block:
         def tangent(t: Vector, dual: Vector, lam: float) -> Tangent:
@@ -103,10 +110,10 @@ class Layout:
 
         return Smooth(self._identity, tangent)
 
-    def _of_prox(self, curve: ProxTerm, mu: float) -> Block:
-        """A separable curve. Its prox finds the nearest point of its graph, however steep that is."""
+    def _of_prox(self, term: ProxTerm, mu: float) -> Block:
+        """An entrywise term. Its prox finds the nearest point of its graph, however steep that is."""
         length = self.length[: self.k]
-        rescaled = curve.scaled(length)
+        rescaled = term.scaled(length)
 
         def tangent(t: Vector, dual: Vector, lam: float) -> Tangent:
             rho = mu * max(lam / self.lam, 1e-6)

@@ -1,59 +1,24 @@
-"""A problem made ready to solve, and its natural lams: `lam_max`, and the default grid."""
+"""A problem's natural lams: `lam_max`, and the default grid."""
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from lasso_cvx.errors import InputError, SolveError
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.penalties import Bridge
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.solving import conic as custom
-from lasso_cvx.solving.drivers.convex import exact_point
-from lasso_cvx.solving.drivers.lam_max import user_lam_max
-from lasso_cvx.solving.drivers.outliers import clipping_of, widening
-from lasso_cvx.solving.drivers.root_finding import typical_lam
-
-
-def prepare(problem: Problem) -> Scaled:
-    """The conditioned problem, with its pilot fitted."""
-    if not isinstance(problem, Problem):
-        raise InputError(
-            f"expected a Problem, not a {type(problem).__name__}. Build one, as in lc.lasso(X, y, lam=0.1)."
-        )
-    return Scaled.of(problem, _pilot, clipping_of(problem))
-
-
-def _pilot(problem: Problem, choice: str) -> Vector:
-    """The unpenalised fit of a loss other than squared, or a lightly ridged one on standardised columns."""
-    weights = problem.penalty_weights
-    kept = None if weights is None else np.where(np.isinf(weights), np.inf, 1.0)
-    scaled = prepare(
-        problem.replace(penalty=Bridge(2), penalty_weights=kept, constraints=(), standardize=False)
-    )
-    if not scaled.numeric:
-        raise InputError("a named pilot needs a loss with numeric methods. Pass coefficients as the pilot.")
-    return _ridge_fit(scaled, 0.01 if choice == "ridge" else 0.0)
-
-
-@widening
-def _ridge_fit(scaled: Scaled, lam: float) -> Vector:
-    point = exact_point(
-        scaled.with_regulariser(replace(scaled.regulariser, ridge=np.ones(len(scaled.factor)))), lam
-    )
-    scaled.require_unreached(point.x[0], point.x0[0])
-    return scaled.factor * point.x[0]
+from lasso_cvx.solving.drivers.lam_max import natural_lam, user_lam_max
+from lasso_cvx.solving.preparation import prepare
 
 
 def lam_max(problem: Problem) -> float:
     """The least lam at which the penalty of the optimum is zero: for a lasso, all penalised coefficients.
 
     For a bridge with q < 1 it is a lam from which zero is proved to be the global minimum. With users'
-    own terms it is approximate.
+    own CVXPY functions it is a little above the least.
     """
     scaled = prepare(problem)
     top = user_lam_max(scaled)
@@ -81,26 +46,18 @@ def lam_grid(scaled: Scaled, count: int, ratio: float | None = None) -> Vector:
         depth *= middle / top
     elif not scaled.regulariser.convex:
         depth **= 1.5
-    top = top if top > 1e-14 * _typical(scaled) else _typical(scaled)  # every lam gives the same fit
+    top = top if top > 1e-14 * natural_lam(scaled) else natural_lam(scaled)  # every lam gives the same fit
     return top * (depth if ratio is None else ratio) ** (np.arange(count) / max(count - 1, 1))
-
-
-def _typical(scaled: Scaled) -> float:
-    return (
-        typical_lam(scaled.regulariser, scaled.null_correlation)
-        if scaled.numeric
-        else custom.typical_lam(scaled)
-    )
 
 
 def _smooth_range(scaled: Scaled) -> tuple[float, float]:
     """The lams at which the largest coefficient is about a thousandth of its own fit, and all of it."""
     if not scaled.numeric or not scaled.regulariser.admits_zero or not scaled.null_correlation.any():
-        return 100 * _typical(scaled), _typical(scaled)
+        return 100 * natural_lam(scaled), natural_lam(scaled)
 
     def balance(share: float) -> Any:
         correlation = np.abs(scaled.null_correlation)
         slope = scaled.regulariser.gradient(np.full_like(correlation, share * correlation.max()))
-        return (correlation[slope > 0] / slope[slope > 0]).max(initial=0) or _typical(scaled)
+        return (correlation[slope > 0] / slope[slope > 0]).max(initial=0) or natural_lam(scaled)
 
     return float(balance(1e-3)), float(balance(1.0))

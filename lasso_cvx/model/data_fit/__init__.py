@@ -1,0 +1,17 @@
+"""A loss bound to y and the row weights. Solvers and certificates know a loss only as a `DataFit`."""
+
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.data_fit.base import DataFit, HessianProduct
+from lasso_cvx.model.data_fit.by_expression import ExpressionFit
+from lasso_cvx.model.data_fit.by_row import RowFit
+from lasso_cvx.model.data_fit.joint import JointFit
+from lasso_cvx.model.losses import BaseLoss, Loss
+
+__all__ = ["DataFit", "HessianProduct", "RowFit", "bind"]
+
+
+def bind(loss: BaseLoss, y: Vector, w: Vector) -> DataFit:
+    """The data fit of a loss, for weights that sum to 1."""
+    if not isinstance(loss, Loss):
+        return JointFit(loss, y, w) if loss.numeric else ExpressionFit(loss, y, w)
+    return RowFit(loss, y, w) if loss.quadratic or loss.numeric else ExpressionFit(loss, y, w)

@@ -1,0 +1,22 @@
+"""A loss that is known only as a function of CVXPY expressions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cvxpy as cp
+
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.losses.base import Loss
+
+
+@dataclass(frozen=True)
+class FunctionLoss(Loss):
+    """A user's function of (eta, y) that returns a CVXPY vector, or a scalar to be used as it is."""
+
+    function: Callable[[cp.Expression, Vector], cp.Expression]
+
+    def expression(self, eta: cp.Expression, y: Vector) -> cp.Expression:
+        return self.function(eta, y)
+
+    def __repr__(self) -> str:
+        return getattr(self.function, "__name__", repr(self.function))

@@ -1,0 +1,103 @@
+"""A problem's checked arguments, and what follows from them alone."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model import arrays, ownership
+from lasso_cvx.model.arrays import Matrix, Names, Vector
+from lasso_cvx.model.constraints import Constraint
+from lasso_cvx.model.labels import shared_index
+from lasso_cvx.model.losses import BaseLoss
+from lasso_cvx.model.moments import checksum
+from lasso_cvx.model.penalties import Penalty
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class Statement:
+    """The fields of `Problem`, which documents them. Validation and conditioning need no more than this."""
+
+    X: Matrix
+    y: Vector
+    names: Names
+    classes: tuple[Any, Any] | None
+    loss: BaseLoss
+    penalty: Penalty
+    lam: float | None
+    t: float | None
+    s: float | None
+    fit_intercept: bool
+    standardize: bool
+    sample_weight: Vector | None
+    penalty_weights: Vector | None
+    constraints: tuple[Constraint, ...]
+    split: bool
+    frequency_weights: bool | None
+    row_labels: Any
+    _checksum: int | None  # of X, if it is shared with the caller
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns of X."""
+        return self.X.shape
+
+    @property
+    def counts_rows(self) -> bool:
+        """Whether the sample weights count repeated rows. Raises InputError if only the user can tell."""
+        weights = self.sample_weight
+        if weights is None or self.frequency_weights is not None:
+            return weights is not None and bool(self.frequency_weights)
+        if weights.max() > 1 and not (weights % 1).any():
+            raise InputError(
+                "this result depends on the sample size, and the sample weights are whole numbers. "
+                "Pass frequency_weights=True if they count repeated rows, or False if they are only relative."
+            )
+        return False
+
+    @property
+    def sample_size(self) -> float:
+        """The number of observations: the weights' total if they count rows, or else that of the rows."""
+        weights = self.sample_weight
+        if weights is None:
+            return float(len(self.y))
+        return float(weights.sum() if self.counts_rows else np.count_nonzero(weights))
+
+    @property
+    def largest_sample_size(self) -> float:
+        """`sample_size` if whole-number weights may be counts. For defaults and guesses, which never ask."""
+        weights = self.sample_weight
+        if weights is None or self.frequency_weights is not None or (weights % 1).any():
+            return self.sample_size
+        return float(weights.sum())
+
+    @property
+    def labels(self) -> Sequence[Hashable]:
+        """A label for each column: its name, or x0, x1, ..."""
+        return arrays.labels_of(self.names, self.shape[1])
+
+    @property
+    def convex(self) -> bool:
+        """False only for a bridge with q < 1."""
+        return self.penalty.convex
+
+    @property
+    def strength(self) -> tuple[str, float]:
+        """Which of lam, t and s was given, and its value."""
+        for name in ("lam", "t", "s"):
+            if getattr(self, name) is not None:
+                return name, getattr(self, name)
+        raise InputError("the problem has no strength. Pass lam, t or s, or use lc.solve_path or lc.select.")
+
+    def require_same_rows(self, **arguments: Any) -> None:
+        """Refuse pandas objects whose index is not that of the problem's rows."""
+        shared_index(self.row_labels, ("the problem", "problem.row_labels"), **arguments)
+
+    def require_unchanged(self, found: int | None = None) -> None:
+        """Refuse a shared X that has been changed. `found` is its checksum now, if that is at hand."""
+        if self._checksum is not None:
+            ownership.require_checksum(checksum(self.X)[0] if found is None else found, self._checksum)
