@@ -23,7 +23,9 @@ from lasso_cvx.solving.engines.power_newton import PowerNewton
 from lasso_cvx.solving.engines.proximal_gradient import ProximalGradient
 from lasso_cvx.solving.engines.proximal_newton import ProximalNewton
 from lasso_cvx.solving.engines.working_set import WorkingSet
+from lasso_cvx.solving.routing import blocks, general, graph, signal
 
+FAMILIES = (signal, graph, blocks, general)
 GOOD_ENOUGH = 1e-10  # a relative gap for which no further route is tried
 SHORT_PATH = 3  # strengths; a longer path pays for a Gram matrix of all the columns
 FEW_COLUMNS = 40  # cost less to take at once than to choose from
@@ -73,6 +75,8 @@ def solvers(scaled: Scaled, strength: Strength, named: str | None, cvxpy_first: 
         term.homogeneous for term in regulariser.prox_terms
     ):  # Clarabel is twice as fast on many small cones
         names.reverse()
+    if any(family.is_native(scaled) for family in FAMILIES):
+        return [ACTIVE_SET, *names]
     rows = 0 if regulariser.linear is None else len(regulariser.linear.cost)
     if min(rows, p) > LONG_SIGNAL and _is_signal(scaled.design.matrix.size, n):
         return [*reversed(names), ACTIVE_SET]
@@ -100,6 +104,8 @@ def routes(scaled: Scaled, strength: Strength, names: list[str], tol: float) -> 
         found.append(graded._replace(solver=InteriorPoint(damping=1e-4), only_above=1e-6))
     if names[0] == ACTIVE_SET and len(strength) > SHORT_PATH and compresses(scaled):
         found.insert(0, Route(compressed=True))
+    if names[0] == ACTIVE_SET:
+        found[:0] = [Route(solver) for family in FAMILIES if (solver := family.solver(scaled, strength))]
     return found
 
 
@@ -116,6 +122,9 @@ def refiners(working: WorkingSet, lams: Vector, inexact: bool = False) -> list[R
     """The fastest engine for these columns, and then the safeguarded one for whatever that leaves."""
     fit, regulariser, (n, k) = working.scaled.data_fit, working.regulariser, working.design.shape
     safe, terms = safeguarded(working), regulariser.prox_terms
+    for family in FAMILIES:
+        if engines := family.refiners(working, lams, safe):
+            return engines
     pivots = regulariser.simple and not (safe.linear_system or safe.by_sweeps)
     if pivots and fit.quadratic:
         return [ActiveSet()]
@@ -164,6 +173,9 @@ def meets_budgets_compiled(working: WorkingSet) -> bool:
 def takes_all_columns(scaled: Scaled, strength: Strength, compiles: bool) -> bool:
     """Whether to do without a working set. `compiles` is the route's solver's."""
     regulariser, (n, p) = scaled.regulariser, scaled.design.shape
+    for family in FAMILIES:
+        if (answer := family.takes_all_columns(scaled, strength)) is not None:
+            return answer
     if p <= FEW_COLUMNS or regulariser.dense or regulariser.composite or not regulariser.numeric:
         return True
     if scaled.user_regulariser.couples or (strength.budget and not regulariser.admits_zero):

@@ -1,0 +1,1 @@
+"""Parts of the plan, by family of terms."""
