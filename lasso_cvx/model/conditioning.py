@@ -19,6 +19,7 @@ from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.penalties import Columns
 from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.statement import Statement
+from lasso_cvx.model.units import normalised
 
 # A named pilot for a loss other than squared takes a solver, which this layer may not import. So
 # `solving.preparation` puts its function of (problem, name) here.
@@ -58,7 +59,7 @@ def condition_data(problem: Statement, clip_radius: float | None = None) -> Data
     loss, intercept = problem.loss, problem.fit_intercept
     loss.check(y, intercept)
     clipping = None if clip_radius is None else clip(loss, y, w, intercept, clip_radius)
-    response = loss.normalise(y if clipping is None else clipping.y, w, intercept)
+    response = normalised(loss, y if clipping is None else clipping.y, w, intercept)
     data_fit = bind(response.loss, response.y, w)
     null_intercept, null_objective, slopes = _null_model(data_fit, intercept)
     u = w * -slopes

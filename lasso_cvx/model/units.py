@@ -7,8 +7,10 @@ import numpy as np
 import scipy
 
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.data_fit import DataFit
+from lasso_cvx.model.data_fit import DataFit, bind
 from lasso_cvx.model.expressions import typical
+from lasso_cvx.model.losses import BaseLoss, Response
+from lasso_cvx.model.losses.rescaled import RescaledJointLoss, RescaledLoss, power_of_two
 
 
 class Units(NamedTuple):
@@ -52,6 +54,20 @@ def probe_units(fit: DataFit, intercept: bool) -> Units:
     moved = [fit.value(np.full_like(y, shift + step * scale)) for step in (-1, 1, 2)]
     null = next((value for value in [null, *moved] if np.isfinite(value)), 0.0)
     return Units(shift, scale, null, float(typical([value - null for value in moved])))
+
+
+def normalised(loss: BaseLoss, y: Vector, w: Vector, intercept: bool) -> Response:
+    """The loss in units of order one: its own, or those that its null model shows if it has none."""
+    if type(loss).normalise is not BaseLoss.normalise or loss.binary or not loss.numeric:
+        return loss.normalise(y, w, intercept)
+    fit = bind(loss, y, w)
+    eta = np.full_like(y, fit.best_constant() if intercept else 0.0)
+    unit, slope = 2 * fit.excess(eta), float(np.sqrt(w @ fit.derivative(eta) ** 2))
+    if not (0 < unit < np.inf and 0 < slope < np.inf) or np.abs(np.log10([unit, unit / slope])).max() < 1.5:
+        return Response(loss, y)
+    scale, unit = power_of_two(unit / slope), power_of_two(unit)
+    rescaled = RescaledLoss if fit.separable else RescaledJointLoss
+    return Response(rescaled(loss, scale, unit, fit.differentiable), y, 0.0, scale, unit)
 
 
 def best_shift_near(fit: DataFit, eta: Vector, guess: float, scale: float) -> float:

@@ -161,19 +161,21 @@ class WeightedNorm(ProxTerm):
         blocks = np.split(support, np.flatnonzero(np.diff(self.labels[support])) + 1) if len(support) else []
         if (width := max(map(len, blocks), default=0)) > MAX_BLOCK:
             raise SolveError(f"Newton's method takes a norm with at most {MAX_BLOCK} non-zeros in a block")
+        if not np.isfinite(shrunk).all():
+            raise SolveError("the norm's prox gave values that are not finite")
         given = self.norm.jacobian(self._whole(z), step)
         if given is not None:
             given = sp.csr_array(given)
             jacobians = [given[self.positions[block]][:, self.positions[block]].toarray() for block in blocks]
         else:  # blocks do not interact, so one difference serves a column of each
-            h = 1e-4 * np.abs(z - shrunk).max() + 1e-12 * np.abs(z).max()
-            changes = np.empty((width, len(support)))
+            h = 1e-6 * np.abs(z - shrunk).max() + 1e-11 * np.abs(z).max()
+            outward = np.copysign(h, z - shrunk)  # which keeps an entry on the face that it was moved to
+            changes = np.zeros((width, len(z)))
             for k in range(width):
-                moved = z.copy()
-                moved[[block[k] for block in blocks if len(block) > k]] += h
-                changes[k] = (self._shrunk(moved, step) - shrunk)[support] / h
-            parts = np.split(changes, np.cumsum([len(block) for block in blocks]), axis=1)
-            jacobians = [part[: len(block)] for part, block in zip(parts, blocks)]
+                moved, columns = z.copy(), [block[k] for block in blocks if len(block) > k]
+                moved[columns] += outward[columns]
+                changes[k] = self._shrunk(moved, step) - shrunk
+            jacobians = [changes[: len(block), block] / outward[block, None] for block in blocks]
         spectra = []
         for block, jacobian in zip(blocks, jacobians):
             values, vectors = np.linalg.eigh(0.5 * (jacobian + jacobian.T))

@@ -33,7 +33,7 @@ def _batch(working: WorkingSet, lams: Vector, engines: list[Refiner], external: 
     found = []
     for k in range(len(lams)):
         if converged[k] or (engines[0].descends and np.isfinite(points.x[k]).all()):
-            last, external = points.take([k]), external or not converged[k]
+            last = points.take([k])
         if not converged[k]:
             last = _run(engines[-1], working, lams[k : k + 1], last, external).points
         found.append(last)
