@@ -13,6 +13,7 @@ from lasso_cvx.solving.engines.working_set import WorkingSet
 BLOCKS = (40, 28, 20, 14, 10)  # how many points one matrix product may check together
 # Columns that cost about as much to add as one more round does.
 DENSE_STRIDE, SPARSE_STRIDE, CONE_STRIDE = 32, 2000, 100
+BLOCK_STRIDE = 10  # the same in blocks of columns, where the penalty has them
 
 
 class Growth:
@@ -27,6 +28,13 @@ class Growth:
             self.stride = (
                 SPARSE_STRIDE if design.sparse else max(DENSE_STRIDE, int(np.sqrt(1.5 * design.shape[1])))
             )
+        terms = self.scaled.regulariser.prox_terms
+        self._blocks = [
+            np.unique(term.blocks, return_inverse=True)[1] for term in terms if not term.entrywise
+        ]
+        if not compiles:
+            for labels in self._blocks:
+                self.stride = max(self.stride, BLOCK_STRIDE * int(np.median(np.bincount(labels))))
         self._support = 0
         self._recent: list[tuple[float, Vector]] = []  # the last lams solved, with their correlations
 
@@ -94,7 +102,11 @@ class Growth:
         return length
 
     def _add(self, excess: Vector, count: int) -> None:
-        """Add the outside columns with the largest excess."""
+        """Add the outside columns with the largest excess. A block ranks as its worst column."""
+        for labels in self._blocks:
+            worst = np.full(labels.max() + 1, -np.inf)
+            np.maximum.at(worst, labels, excess)
+            excess = worst[labels]
         excess[self.working.columns] = -np.inf
         first = max(len(excess) - count, 0)
         chosen = np.argpartition(excess, first)[first:]

@@ -15,9 +15,9 @@ from lasso_cvx.solving.engines.gram_factor import GramFactor, require_dense
 from lasso_cvx.solving.engines.hessian import LossHessian
 from lasso_cvx.solving.steps import Log
 
-ZERO_THRESHOLD = (
-    2e-13  # a scaled coefficient this small is the rounding error of a tie, such as lam = lam_max
-)
+# A scaled coefficient this small is the rounding error of a tie, such as lam = lam_max.
+ZERO_THRESHOLD = 2e-13
+NARROW = 1000  # columns of tall data, up to which a Gram matrix of all costs less than copying half of them
 
 
 class WorkingSet:
@@ -63,11 +63,17 @@ class WorkingSet:
     def selector(self) -> Indices | slice:
         return slice(None) if self.whole else self.columns
 
+    @property
+    def _most(self) -> int:
+        """The most columns that it holds without taking all."""
+        n, p = self.scaled.design.shape
+        return p // 2 if p <= min(n, NARROW) else p - 1
+
     def add(self, new: Indices | None = None) -> None:
         """Add columns, with the rest of their blocks. None adds all."""
-        scaled, (n, p), old, x = self.scaled, self.scaled.design.shape, self.columns, self.last.x[0]
+        scaled, p, old, x = self.scaled, self.scaled.design.shape[1], self.columns, self.last.x[0]
         new = None if new is None else scaled.regulariser.whole_blocks(new)
-        if new is None or len(old) + len(new) > (p // 2 if p <= n else p - 1):
+        if new is None or len(old) + len(new) > self._most:
             self.columns, self.whole = np.arange(p), True
             self.design, self.regulariser = scaled.design, scaled.regulariser
             self._stored = self._factor = self.trend = None
@@ -96,9 +102,9 @@ class WorkingSet:
             self._stored = None if design.sparse else taken.matrix
             return taken
         assert self._stored is not None
-        (n, p), old = design.shape, size - len(new)
+        n, old = design.shape[0], size - len(new)
         if size > self._stored.shape[1]:
-            room = min(2 * size, p // 2 if p <= n else p)
+            room = min(2 * size, self._most)
             stored, self._stored = (
                 self._stored,
                 np.empty((n, room), order="F" if design.matrix.flags.f_contiguous else "C"),
