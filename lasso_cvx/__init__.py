@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from lasso_cvx.verification import audit, certify, compare
     from lasso_cvx.verification.generic import certify_cvxpy
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # `estimators` and `plots` need extras, so `import *` leaves them out.
 __all__ = [
