@@ -17,6 +17,7 @@ from lasso_cvx.model.losses import Response
 from lasso_cvx.model.outliers import FIRST_RADIUS, Clipping
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.regulariser import Regulariser
+from lasso_cvx.model.signal import Signal, signal_of
 from lasso_cvx.model.ties import equalise_magnitudes, equalise_neighbours
 
 LEAST_SIZE = 1e-6  # of the null model's objective: the least that our own gap is relative to
@@ -86,6 +87,11 @@ class Scaled:
     def numeric(self) -> bool:
         """Whether every term has its numeric methods."""
         return self.regulariser.numeric and self.data_fit.numeric
+
+    @cached_property
+    def signal(self) -> Signal | None:
+        """The data in the user's units, if the loss is squared and each row of X has one entry."""
+        return signal_of(self.problem)
 
     @cached_property
     def data_precision(self) -> float:

@@ -1,0 +1,78 @@
+"""A signal: an X with at most one entry in each row, so that squared loss separates by column."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from lasso_cvx.model.arrays import Indices, Matrix, Vector
+from lasso_cvx.model.statement import Statement
+
+
+class Signal(NamedTuple):
+    """In the user's units, the mean squared loss with no intercept is
+
+        sum_j weights_j (b_j - target_j)^2 / 2 + floor.
+
+    X may be the identity, a diagonal or a permutation, with rows repeated or left out. A column that no row
+    observes has weight 0 and target 0. The arrays are read-only, and may be broadcast from one number.
+
+    Attributes
+    ----------
+    columns, entries
+        Row i of X holds entries[i] at columns[i].
+    level
+        The one value of all the entries, if there is one. An intercept b0 then acts as b + b0 / level.
+    """
+
+    weights: Vector
+    target: Vector
+    floor: float
+    columns: Indices | slice
+    entries: Vector
+    level: float | None
+
+
+def signal_of(problem: Statement) -> Signal | None:
+    """The problem as a signal, if its loss is squared and its X is one, however that was written."""
+    X, y, (n, p) = problem.X, problem.y, problem.shape
+    if not problem.loss.quadratic or y.ndim != 1 or (found := _lone_entries(X)) is None:
+        return None
+    columns, entries = found
+    level = float(entries[0]) if entries[0] and (entries == entries[0]).all() else None
+    given = problem.sample_weight
+    w = np.broadcast_to(1 / n, n) if given is None else given / given.sum()
+    if isinstance(columns, slice):
+        if level == 1 and given is None:
+            return Signal(w, y, 0.0, columns, entries, level)
+        columns = np.arange(n)
+    weights = np.bincount(columns, w * entries**2, p)
+    shares = np.divide(w * entries, weights[columns], out=np.zeros(n), where=weights[columns] > 0)
+    target = np.bincount(columns, shares * y, p)
+    floor = 0.5 * float(w @ (y - entries * target[columns]) ** 2)
+    return Signal(weights, target, floor, columns, entries, level)
+
+
+def _lone_entries(X: Matrix) -> tuple[Any, Vector] | None:
+    """Each row's column and entry, unless some row has two. The columns of a diagonal are a slice."""
+    n, p = X.shape
+    if not sp.issparse(X):
+        if np.count_nonzero(X[0]) > 1 or np.count_nonzero(X) > n:  # the first row settles it for most data
+            return None
+        X = sp.csc_array(X)
+    if X.nnz > n:
+        if np.count_nonzero(X.data) > n:
+            return None
+        X = X.copy()
+        X.eliminate_zeros()
+    if X.nnz == n == p:
+        count = np.arange(n + 1, dtype=X.indices.dtype)
+        if (X.indptr == count).all() and (X.indices == count[:-1]).all():
+            return slice(None), X.data
+    if np.bincount(X.indices, minlength=1).max() > 1:
+        return None
+    columns, entries = np.zeros(n, np.intp), np.zeros(n)
+    columns[X.indices], entries[X.indices] = np.repeat(np.arange(p), np.diff(X.indptr)), X.data
+    return columns, entries
