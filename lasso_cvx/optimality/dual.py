@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector
+from lasso_cvx.model.compiled import compiled
 from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.points import Points
@@ -83,8 +84,21 @@ def kkt_violation(regulariser: Regulariser, correlation: Vector, lam: Vector) ->
 
 
 def exceeds_l1(regulariser: Regulariser, dual: Dual, lam: Vector) -> Mask:
-    """The columns whose correlation may be more than the l1 weight holds, at some point."""
-    return np.maximum(dual.correlation.max(0), -dual.correlation.min(0)) > lam.min() * regulariser.l1
+    """The columns whose correlation is more than the l1 weight holds, at some point."""
+    if len(lam) == 1:
+        return np.abs(dual.correlation[0]) > lam[0] * regulariser.l1
+    exceeds = np.zeros(len(regulariser.l1), bool)
+    _mark(np.ascontiguousarray(dual.correlation), np.array(lam), np.array(regulariser.l1), exceeds)
+    return exceeds
+
+
+@compiled
+def _mark(correlations: Vector, lams: Vector, l1: Vector, exceeds: Mask) -> None:
+    """In one pass, where NumPy would make three."""
+    for k in range(len(lams)):
+        row, lam = correlations[k], lams[k]
+        for j in range(len(l1)):
+            exceeds[j] |= abs(row[j]) > lam * l1[j]
 
 
 def violators(regulariser: Regulariser, dual: Dual, lam: Vector, inside: Indices) -> tuple[Mask, Indices]:

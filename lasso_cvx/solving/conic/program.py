@@ -85,6 +85,8 @@ class Program:
     def suits(self, columns: Indices | None, given: Strength) -> bool:
         """Whether another strength can be had by changing the Parameter."""
         strength = given.value
+        if given.budget != self.budget:
+            return False
         if columns is not self.columns or not (strength and isinstance(self.level, cp.Parameter)):
             return columns is self.columns and strength == self._strength
         variable_scale = self.symbolic.variable_scale(given)[self._part]

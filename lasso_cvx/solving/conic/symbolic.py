@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -47,6 +47,7 @@ class Symbolic:
             sides = [self.functions, self.loss, *(arg for constraint in made for arg in constraint.args)]
             domains = [limit for side in sides for limit in side.domain if limit.variables()]
             self._limits = made + domains
+        self.program: Any = None  # the last one compiled
         self.units = probe_units(scaled.data_fit, scaled.intercept)
         rng = np.random.default_rng(0)
         self._noise = [

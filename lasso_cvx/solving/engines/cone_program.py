@@ -42,7 +42,7 @@ class _Found(NamedTuple):
 
 
 class ConeProgram(Solver):
-    """It keeps the compiled problem from one strength to the next, if `reuse`.
+    """`reuse` says that many strengths will follow, so that the first should be compiled as a Parameter.
 
     The answer is that of the `named` solver, or the best of the interior-point solvers'. With `raw` it is
     the first that any gives, and is not rounded.
@@ -54,7 +54,6 @@ class ConeProgram(Solver):
         self.named, self.reuse, self.raw = named, reuse, raw
         self.tol = tol if np.isfinite(tol) else 1e-6
         self.name = named or bounds.default_solvers()[0]
-        self._program: Program | None = None
         self._iterations = 0
 
     def solve(self, working: WorkingSet, strength: Strength) -> Result:
@@ -130,10 +129,11 @@ class ConeProgram(Solver):
         symbolic, strength = measure.symbolic, measure.strength
         if zoom != 1 or known is not None:
             program = Program(symbolic, columns, strength, around=known, zoom=zoom, local=local)
-        elif self._program is not None and self._program.suits(columns, strength):
-            program = self._program
-        else:
-            program = self._program = Program(symbolic, columns, strength, self.reuse)
+        elif symbolic.program is not None and symbolic.program.suits(columns, strength):
+            program = symbolic.program
+        else:  # a problem that is compiled a second time is likely to be solved again
+            reuse = self.reuse or symbolic.program is not None
+            program = symbolic.program = Program(symbolic, columns, strength, reuse)
         proposal = program.solve(solver, strength.value)
         if not working.whole and (isinstance(proposal, str) or not np.isfinite(proposal.u).all()):
             working.add()  # the other columns may be needed to reach the loss's domain, and cannot be priced
