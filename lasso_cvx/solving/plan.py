@@ -58,6 +58,7 @@ class Route(NamedTuple):
     solver: Solver | None = None
     compressed: bool = False
     optional: bool = False  # it is skipped on a working set that is too large for it to be quick
+    rationed: bool = False  # once it has used its `Allowance`, our own engines go first instead
     good_enough: float = GOOD_ENOUGH  # from this route on
     only_above: float = 0.0  # it is tried only for a gap above this, or above tol
 
@@ -66,7 +67,7 @@ def solvers(scaled: Scaled, strength: Strength, named: str | None, cvxpy_first: 
     """The solvers to try in turn. Users' functions have none by default, as `ConeProgram` tries its own."""
     if named is not None or not scaled.numeric:
         return [named] if named else []
-    regulariser, fit, (n, p) = scaled.regulariser, scaled.data_fit, scaled.design.shape
+    regulariser, fit = scaled.regulariser, scaled.data_fit
     piecewise_quadratic = fit.quadratic or (fit.kink is not None and fit.differentiable)
     quadratic_program = piecewise_quadratic and not regulariser.prox_terms
     quadratic_program &= not (strength.budget and regulariser.ridge is not None)
@@ -77,10 +78,14 @@ def solvers(scaled: Scaled, strength: Strength, named: str | None, cvxpy_first: 
         names.reverse()
     if any(family.is_native(scaled) for family in FAMILIES):
         return [ACTIVE_SET, *names]
-    rows = 0 if regulariser.linear is None else len(regulariser.linear.cost)
-    if min(rows, p) > LONG_SIGNAL and _is_signal(scaled.design.matrix.size, n):
+    if _is_long_signal(scaled):
         return [*reversed(names), ACTIVE_SET]
     return [*names, ACTIVE_SET] if cvxpy_first else [ACTIVE_SET, *names]
+
+
+def own_first(names: list[str]) -> list[str]:
+    """The same solvers, once CVXPY is forecast to be too slow to go first."""
+    return [ACTIVE_SET, *(name for name in names if name != ACTIVE_SET)]
 
 
 def routes(scaled: Scaled, strength: Strength, names: list[str], tol: float) -> list[Route]:
@@ -90,10 +95,12 @@ def routes(scaled: Scaled, strength: Strength, names: list[str], tol: float) -> 
     interior = ACTIVE_SET in names and _suits_interior(scaled)
     # A gap that is still small after the interior point is rounding, which no other method would lessen.
     graded = Route(InteriorPoint(), optional=True, good_enough=1e3 * GOOD_ENOUGH)
+    rationed = ACTIVE_SET in names[1:] and not _is_long_signal(scaled)
     found = []
     for name in names:
         if name != ACTIVE_SET:
-            found.append(Route(CvxpySubproblem(name, reuse=len(strength) > 1), optional=len(names) > 1))
+            solver = CvxpySubproblem(name, reuse=len(strength) > 1)
+            found.append(Route(solver, optional=len(names) > 1, rationed=rationed))
         else:
             found += [Route(), graded] if interior else [Route()]
     if interior and _is_bordered(scaled):  # first, or after CVXPY's first
@@ -105,7 +112,7 @@ def routes(scaled: Scaled, strength: Strength, names: list[str], tol: float) -> 
     if names[0] == ACTIVE_SET and len(strength) > SHORT_PATH and compresses(scaled):
         found.insert(0, Route(compressed=True))
     if names[0] == ACTIVE_SET:
-        found[:0] = [Route(solver) for family in FAMILIES if (solver := family.solver(scaled, strength))]
+        found[:0] = [Route(own) for family in FAMILIES if (own := family.solver(scaled, strength))]
     return found
 
 
@@ -212,6 +219,12 @@ def compresses(scaled: Scaled) -> bool:
 def _is_signal(entries: int, rows: int) -> bool:
     """Whether X has about one entry a row, as the identity has."""
     return entries <= 1.5 * rows
+
+
+def _is_long_signal(scaled: Scaled) -> bool:
+    (n, p), linear = scaled.design.shape, scaled.regulariser.linear
+    rows = 0 if linear is None else len(linear.cost)
+    return min(rows, p) > LONG_SIGNAL and _is_signal(scaled.design.matrix.size, n)
 
 
 def _suits_interior(scaled: Scaled) -> bool:

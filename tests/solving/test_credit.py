@@ -54,3 +54,11 @@ def test_the_exception_that_a_solver_raises_is_shown(penalty, refine, monkeypatc
     with pytest.raises(lc.SolveError, match="RuntimeError: the licence has expired") as caught:
         lc.solve(lc.Problem(*data(), penalty=penalty, lam=0.1), "CLARABEL", refine=refine)
     assert "solver=None" in str(caught.value) and "penalty" not in str(caught.value)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_solver_is_credited_only_for_nearly_reaching_the_final_optimum(seed):
+    fit = Case("lasso", *data(n=120, p=1500, seed=seed), share=0.01).solve("OSQP")
+    steps = fit.steps
+    last = steps.index[steps.engine == "OSQP"][-1]
+    assert steps.gap[last] <= 1e-3 or last == len(steps) - 2  # or it had the final columns

@@ -13,7 +13,8 @@ from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving import plan
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.drivers.nearby import may_fit_rounding, nearby, trusted_lams
-from lasso_cvx.solving.drivers.working_set_loop import TooLarge, WorkingSetLoop
+from lasso_cvx.solving.drivers.working_set_loop import TooLarge, TooSlow, WorkingSetLoop
+from lasso_cvx.solving.forecast import Allowance
 from lasso_cvx.solving.steps import Log
 
 Start = tuple[Vector, float] | None  # a scaled x and x0
@@ -26,12 +27,14 @@ def answers(
     tol: float,
     start: Start = None,
     log: Log | None = None,
+    allowance: Allowance | None = None,
 ) -> list[Answer]:
     """An answer for each scaled strength, in the order given, from `plan.solvers`.
 
-    With numeric terms, budgets must be positive, and each answer passes at `tol`.
+    With numeric terms, budgets must be positive, and each answer passes at `tol`. Solves that make up one
+    fit share a `log` and an `allowance`.
     """
-    log = log or Log()
+    log, allowance = log or Log(), allowance or Allowance()
     best: dict[int, Answer] = {}
     pending, reasons, too_large, good = strength.strongest_first().tolist(), [], False, plan.GOOD_ENOUGH
     examined = not scaled.numeric  # for columns that are dependent but for rounding
@@ -44,7 +47,9 @@ def answers(
         if (data := scaled.compressed() if route.compressed else scaled) is scaled and route.compressed:
             continue  # too ill-conditioned for that
         try:
-            found = WorkingSetLoop(data, strength[pending], route, log).run(start)
+            found = WorkingSetLoop(data, strength[pending], route, log, allowance).run(start)
+        except TooSlow:
+            return answers(scaled, strength, plan.own_first(solvers), tol, start, log)
         except SolveError as error:
             if not scaled.numeric:
                 raise
@@ -61,7 +66,9 @@ def answers(
             if (near := nearby(scaled, lams[-1])) is not None:
                 weak = [k for k, lam in zip(pending, lams) if not lam > near.lam]
                 first = near.start(best[weak[0]])
-                best.update(zip(weak, answers(near.scaled, strength[weak], solvers, tol, first, log)))
+                best.update(
+                    zip(weak, answers(near.scaled, strength[weak], solvers, tol, first, log, allowance))
+                )
                 pending = [k for k in pending if k not in weak]
         good = max(good, route.good_enough)
         enough = 1e-11 if data.gram_error else min(tol, good)
@@ -69,7 +76,7 @@ def answers(
     worst = max((best[k].error for k in pending), default=0.0) if best else np.inf
     if scaled.numeric and (worst > tol or not best):
         if not examined and (near := nearby(scaled, strength.weights.min())) is not None:
-            return answers(near.scaled, strength, solvers, tol, log=log)
+            return answers(near.scaled, strength, solvers, tol, None, log, allowance)
         reasons += [f"the best relative gap was {worst:.1e}, above tol = {tol:g}"] if best else []
         raise SolveError(
             f"no answer from {', '.join(solvers)} could be certified: {'; '.join(dict.fromkeys(reasons))}. "

@@ -35,6 +35,7 @@ class Growth:
         if not compiles:
             for labels in self._blocks:
                 self.stride = max(self.stride, BLOCK_STRIDE * int(np.median(np.bincount(labels))))
+        self.left_violators = False  # whether more violated than last joined, so that another round is likely
         self._support = 0
         self._recent: list[tuple[float, Vector]] = []  # the last lams solved, with their correlations
 
@@ -47,6 +48,7 @@ class Growth:
             lam = self.strength.weights[:1] * scaled.numeric  # otherwise the correlations' units are unknown
             excess = kkt_violation(regulariser, scaled.null_correlation[None], lam)[0]
             count = min(max(_count(excess > 0), 8), self.stride)
+            self.left_violators = _count(excess > 0) > count
             needed = (
                 np.zeros(len(excess), bool) if regulariser.admits_zero else feasible_point(regulariser) != 0
             )
@@ -72,6 +74,7 @@ class Growth:
             self._support = support  # it must grow from one pruning to the next, so that they end
             excess[self.working.columns] = -np.inf
             self.working.prune()
+        self.left_violators = len(violating) > most
         self._add(excess, min(len(violating) + spare, most))
 
     def remember(self, lams: Vector, correlations: Vector) -> None:

@@ -26,17 +26,32 @@ from lasso_cvx.solving.drivers.refinement import refine
 from lasso_cvx.solving.drivers.root_finding import BudgetSearch
 from lasso_cvx.solving.engines.base import Refiner, Solver
 from lasso_cvx.solving.engines.working_set import WorkingSet
+from lasso_cvx.solving.forecast import Allowance
 from lasso_cvx.solving.steps import Log
+
+CLOSE = 1e-3  # a relative error of the objective that first-order solvers leave even on the right columns
 
 
 class TooLarge(SolveError):
     """The working set is too large for an optional solver to be worth its time."""
 
 
+class TooSlow(SolveError):
+    """A rationed solver is forecast to take more than its allowance."""
+
+
 class WorkingSetLoop:
     """One route, over scaled strengths that come strongest first. Numeric terms' budgets are positive."""
 
-    def __init__(self, scaled: Scaled, strength: Strength, route: plan.Route, log: Log) -> None:
+    def __init__(
+        self,
+        scaled: Scaled,
+        strength: Strength,
+        route: plan.Route,
+        log: Log,
+        allowance: Allowance | None = None,
+    ) -> None:
+        self.allowance = (allowance or Allowance()) if route.rationed else None
         self.scaled, self.strength, self.route, self.log = scaled, strength, route, log
         self.working = WorkingSet(scaled, log)
         self.growth = Growth(self.working, strength, route.solver is not None and route.solver.compiles)
@@ -44,6 +59,7 @@ class WorkingSetLoop:
         self._unpolished: list[int] = []  # points that fell short of machine precision
         self._refined = route.solver is None or not route.solver.exact
         self._credited = ACTIVE_SET  # the solver whose answer the last one grew from
+        self._proposed = np.inf  # the objective of the solver's last answer
         self._finishing = False  # whether the solver missed so few columns that refinement can add them
         # While one wide fit chooses its columns, a few Newton steps show which are wanted.
         n, p = scaled.design.shape
@@ -89,6 +105,12 @@ class WorkingSetLoop:
             require_minimum(scaled, eta[-1], strength.budget or points.lam[-1] > 0)
         dual = dual_point(scaled, points, eta)
         failed, violating = self._check(points, eta, dual, polish)
+        finished, self._finishing = self._finishing and not failed, False
+        if failed and self.route.solver and not self.route.solver.exact:
+            self._finishing = 5 * len(violating) + 50 <= np.count_nonzero(points.x[-1])
+        if finished and self._proposed > (1 + CLOSE) * working.objective(points, strength.weights, eta)[0]:
+            self._close_log(strength, points, eta)
+            return block  # those columns mattered, so the solver has yet to answer this problem
         if self._choosing and (not failed or 10 * len(violating) <= np.count_nonzero(points.x)):
             self._choosing = False
             if engines and engines[0].inexact and not failed:
@@ -104,7 +126,6 @@ class WorkingSetLoop:
             self._record(np.array(block)[kept].tolist() if failed else block, evidence, passed, polish)
         if failed:
             self.growth.admit(dual.correlation[failed[-1:]], points.lam[failed[-1:]], violating)
-        self._finishing = bool(failed) and 5 * len(violating) + 50 <= len(points.x[-1].nonzero()[0])
         return [block[row] for row in failed]
 
     def _solve(self, strength: Strength, engines: list[Refiner] | None, polish: bool) -> Points:
@@ -121,11 +142,15 @@ class WorkingSetLoop:
         else:
             points = refine(working, strength.values, start, engines)
         if solver is not None and proposed is not None:
+            self._proposed = proposed
             least = float(working.objective(points, strength.weights)[0])
             self._credited = solver.name if self._is_near(proposed, least) else ACTIVE_SET
         return points
 
     def _run(self, solver: Solver, strength: Strength) -> Points:
+        allowance, rounds = self.allowance, 2 if self.growth.left_violators else 1
+        if allowance and not allowance.covers(solver.name, self.working, rounds):
+            raise TooSlow
         if self.route.optional and plan.is_too_large(solver, self.working):
             raise TooLarge(f"{solver.name} was not tried on a problem this large")
         started, iterations = perf_counter(), 0
@@ -133,6 +158,8 @@ class WorkingSetLoop:
             point, iterations, _ = solver.solve(self.working, strength)
         finally:
             self.log.add(solver.name, iterations, started)
+            if allowance:
+                allowance.charge(solver.name, self.working, iterations)
         return point
 
     def _better_than_null(self, point: Points, strength: Strength) -> tuple[Points, float]:
