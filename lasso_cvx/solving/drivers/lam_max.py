@@ -64,7 +64,9 @@ def _lam_max(scaled: Scaled) -> float:
     ):
         return np.inf
     if not scaled.numeric:
-        return _dinkelbach(scaled, null.x[0], eta, 0.1 * natural_lam(scaled)) * (1 + SOLVER_MARGIN)
+        least = _along_one_column(scaled, null.x[0], eta)
+        lam = least or 0.1 * natural_lam(scaled)
+        return _dinkelbach(scaled, null.x[0], eta, lam, rising=least > 0) * (1 + SOLVER_MARGIN)
     if scaled.needs_dual_solve:
         return _dinkelbach(scaled, 0 * null.x[0], eta, _first_guess(regulariser, correlation, null.nu))
     return _dual_norm(corner, correlation)
@@ -133,17 +135,33 @@ def _first_guess(regulariser: Regulariser, correlation: Vector, nu: Vector | Non
     )
 
 
-def _dinkelbach(scaled: Scaled, null_x: Vector, null: Vector, lam: float) -> float:
+def _along_one_column(scaled: Scaled, null_x: Vector, null: Vector) -> float:
+    """A lower bound that takes no solve: the rate along the likeliest column, if nothing constrains it."""
+    regulariser, fit, move = scaled.regulariser, scaled.data_fit, np.zeros_like(null_x)
+    if regulariser.box or regulariser.linear or regulariser.restrictions:
+        return 0.0
+    correlation = scaled.design.transposed(-fit.w * fit.derivative(null))
+    sd = 1 if scaled.problem.standardize else scaled.columns.scale
+    j = np.abs(correlation * sd).argmax()
+    move[j] = 1e-2 * np.sign(correlation[j]) * Symbolic.of(scaled).units.scale
+    eta = null + scaled.design.times(move)
+    fall = _initial_fall(scaled, null, eta, float(fit.value(null) - fit.value(eta)))
+    cost, corner = _initial_cost(regulariser, null_x, null_x + move)
+    return fall / cost if corner and fall > 0 and cost > 0 else 0.0
+
+
+def _dinkelbach(scaled: Scaled, null_x: Vector, null: Vector, lam: float, rising: bool = False) -> float:
     """The fastest that the loss falls from the predictions `null`, per unit of penalty (Dinkelbach, 1967).
 
     The rate towards the optimum at any lam is a lower bound above that lam, and the next lam to try.
+    `rising` says that the first lam is such a bound.
     """
     fit, regulariser = scaled.data_fit, scaled.regulariser
     if scaled.numeric:
         negligible, margin = 1e-14 * float(scaled.size(scaled.null_objective)), 1e-10
     else:
         negligible, margin = 1e-11 * Symbolic.of(scaled).units.spread, 1e-6
-    first, rising, drop, corner, base = lam, False, 2.0, True, regulariser.value(null_x)
+    first, drop, corner, base = lam, 2.0, True, regulariser.value(null_x)
     while 1e-20 * first < lam < 1e25 * first:
         point = exact_point(scaled, lam)
         x, eta = point.x[0], scaled.predictions(point.x[0], point.x0[0])
