@@ -22,6 +22,8 @@ class DataFit:
         It is a weighted sum over the rows, so its Hessian is diagonal.
     quadratic
         It is half the weighted mean of (y - eta)^2.
+    root_mean_square
+        It is the square root of the weighted mean of (y - eta)^2.
     differentiable
         If not, a dual point must be solved for, and a small error in eta costs in proportion to its size.
     smooth
@@ -39,6 +41,7 @@ class DataFit:
     numeric = True
     separable = False
     quadratic = False
+    root_mean_square = False
     differentiable = True
     smooth = True
     coercive = True

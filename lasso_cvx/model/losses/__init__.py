@@ -7,9 +7,10 @@ from lasso_cvx.model.losses.joint import JointLoss
 from lasso_cvx.model.losses.logistic import Logistic
 from lasso_cvx.model.losses.poisson import Poisson
 from lasso_cvx.model.losses.quantile import Quantile
+from lasso_cvx.model.losses.square_root import SquareRoot
 from lasso_cvx.model.losses.squared import Squared
 
 __all__ = [
     "BaseLoss", "FunctionLoss", "Huber", "JointLoss", "Kink", "Logistic", "Loss", "Poisson", "Quantile",
-    "Response", "Squared",
+    "Response", "SquareRoot", "Squared",
 ]  # fmt: skip

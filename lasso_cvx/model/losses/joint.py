@@ -14,7 +14,21 @@ class JointLoss(BaseLoss):
     Each method sees the whole vector eta, and row weights w that sum to 1. `expression` is enough to solve
     with it. With `value`, `gradient` and `conjugate` it gets the active-set solver and a duality gap
     computed in NumPy. If it is not differentiable it needs `prox` too. `hessian_product` only saves time.
+
+    Attributes
+    ----------
+    root_mean_square
+        The loss is exactly sqrt(w'(y - eta)^2), so it can be solved through squared loss.
     """
+
+    root_mean_square = False
+
+    def __init_subclass__(cls) -> None:
+        # A subclass that changes the formula must not inherit its parent's shortcuts.
+        if "value" in vars(cls) or "gradient" in vars(cls):
+            for name in ("root_mean_square", "normalise"):
+                if name not in vars(cls):
+                    setattr(cls, name, getattr(JointLoss, name))
 
     def expression(self, eta: cp.Expression, y: Vector, w: Vector) -> cp.Expression:
         """f, as a CVXPY scalar."""

@@ -1,10 +1,15 @@
-"""The plan's rules for one family of terms. None leaves the choice to the other rules."""
+"""The plan's rules for SLOPE, the square-root loss and losses with a corner. None leaves the choice open."""
 
 from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.strength import Strength
 from lasso_cvx.solving.engines.base import Refiner, Solver
+from lasso_cvx.solving.engines.cluster_descent import ClusterDescent
+from lasso_cvx.solving.engines.noise_search import NoiseSearch
 from lasso_cvx.solving.engines.working_set import WorkingSet
+
+CLUSTER_GRAM = 6000  # columns, past which a Gram matrix costs more than proximal gradient steps on X
 
 
 def solver(scaled: Scaled, strength: Strength) -> Solver | None:
@@ -14,6 +19,14 @@ def solver(scaled: Scaled, strength: Strength) -> Solver | None:
 
 def refiners(working: WorkingSet, lams: Vector, safe: Refiner) -> list[Refiner] | None:
     """The fastest engine for these columns, and then the one for whatever that leaves."""
+    from lasso_cvx.solving import plan  # which imports this module
+
+    fit, regulariser, k = working.scaled.data_fit, working.regulariser, len(working.columns)
+    if fit.root_mean_square and k:
+        return [NoiseSearch(plan.refiners), safe]
+    alone = len(regulariser.prox_terms) == 1 and not (regulariser.box or regulariser.has_multipliers)
+    if alone and _is_sorted(regulariser) and fit.quadratic and lams.all() and 0 < k <= CLUSTER_GRAM:
+        return [ClusterDescent(), safe]
     return None
 
 
@@ -23,4 +36,9 @@ def takes_all_columns(scaled: Scaled, strength: Strength) -> bool | None:
 
 def is_native(scaled: Scaled) -> bool:
     """Whether our own engines come first even under solver=None, as CVXPY would be far slower."""
-    return False
+    return scaled.data_fit.root_mean_square or _is_sorted(scaled.regulariser)
+
+
+def _is_sorted(regulariser: Regulariser) -> bool:
+    """Whether a term is a sorted l1 norm, whose linear program has a constraint for each pair of columns."""
+    return any(getattr(term, "ranks", None) for term in regulariser.prox_terms)
