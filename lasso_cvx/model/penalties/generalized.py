@@ -5,23 +5,52 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-import scipy.sparse as sp
+import numpy as np
 
-from lasso_cvx.model.arrays import (
-    operator_matrix,
-)
-from lasso_cvx.model.ownership import OwnsFields
+from lasso_cvx.model.arrays import operator_matrix
+from lasso_cvx.model.edges import as_pairs, incidence_matrix, positions
+from lasso_cvx.model.ownership import OwnsFields, read_only
 from lasso_cvx.model.penalties.base import Columns, Penalty
 from lasso_cvx.model.regulariser import Regulariser
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Fused(Penalty):
-    """The sum of the absolute differences between neighbouring entries of w * b."""
+    """The sum of the absolute differences between pairs of entries of w * b.
+
+    `edges` lists the pairs of columns, all by position or all by name. A pair that is listed twice, in
+    either order, counts twice. By default each column is paired with the next.
+    """
+
+    edges: Any = None
+
+    def __post_init__(self) -> None:
+        if self.edges is not None:
+            vars(self)["edges"] = read_only(as_pairs(self.edges))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"edges": None} | state)  # version 0.1.0 had no edges
+        self.__post_init__()
 
     def regulariser(self, columns: Columns) -> Regulariser:
-        identity = sp.eye_array(len(columns.weights), format="csr")
-        return Regulariser.absolute(identity[1:] - identity[:-1], columns.weights)
+        p = len(columns.weights)
+        if self.edges is None:
+            ends = np.column_stack([np.arange(p - 1), np.arange(1, p)])
+        else:
+            ends = positions(self.edges, p, columns.names)
+        return Regulariser.absolute(incidence_matrix(ends, p), columns.weights)
+
+    def _key(self) -> tuple[Any, ...] | None:
+        return None if self.edges is None else tuple(self.edges.ravel().tolist())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Fused) and type(other) is type(self) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __repr__(self) -> str:
+        return "Fused()" if self.edges is None else f"Fused(edges=<{len(self.edges)} pairs>)"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
