@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from lasso_cvx.errors import InputError, LassoCvxError, SolveError
 from lasso_cvx.model import constraints, losses, penalties
+from lasso_cvx.model.pickling import publish as _publish
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.variants import (
     adaptive_lasso,
@@ -33,6 +34,10 @@ if TYPE_CHECKING:
     from lasso_cvx.verification.generic import certify_cvxpy
 
 __version__ = "0.2.0"
+
+_publish(constraints, f"{__name__}.constraints", constraints.Constraint)
+_publish(losses, f"{__name__}.losses", losses.BaseLoss)
+_publish(penalties, f"{__name__}.penalties", penalties.Penalty)
 
 # `estimators` and `plots` need extras, so `import *` leaves them out.
 __all__ = [

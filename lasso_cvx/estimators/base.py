@@ -17,6 +17,7 @@ from lasso_cvx.errors import InputError
 from lasso_cvx.model import arrays, frames, labels
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.losses import Logistic, Poisson
+from lasso_cvx.model.pickling import State, stamped, unstamped
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.solving.solution import Solution
 
@@ -61,6 +62,12 @@ class Linear(BaseEstimator):
     """A fitted estimator keeps no `Solution`, because that would put the training data in its pickle."""
 
     frequency_weights: bool | None = None  # for pickles from before this parameter
+
+    def __getstate__(self) -> State:
+        return stamped(super().__getstate__())
+
+    def __setstate__(self, state: State) -> None:
+        super().__setstate__(unstamped(state))
 
     def _remember(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as `clone` and `set_params` require."""

@@ -16,6 +16,7 @@ from lasso_cvx.inference.samplers import Residuals, pairs
 from lasso_cvx.model.arrays import Indices, Vector, as_number
 from lasso_cvx.model.design import CHUNK
 from lasso_cvx.model.display import Summary
+from lasso_cvx.model.pickling import Versioned
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.reference.baselines import coefficient_table
 from lasso_cvx.selection import Selection, make_folds, select
@@ -34,7 +35,7 @@ ATTEMPTS = 20  # at a draw that has a solution
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bootstrap(Summary):
+class Bootstrap(Summary, Versioned):
     """A fit, and its refits on resampled data.
 
     Attributes
@@ -46,6 +47,8 @@ class Bootstrap(Summary):
     redrawn
         How many resamples had no solution, as separable classes have none at a given s, and were replaced.
     """
+
+    __module__ = "lasso_cvx.inference"
 
     solution: Solution
     resample: str

@@ -15,7 +15,7 @@ from lasso_cvx.model.linear import LinearTerm
 from lasso_cvx.model.ownership import OwnsFields
 from lasso_cvx.model.regulariser import Function, Regulariser
 
-__all__ = ["Bounds", "Constraint", "Linear", "LinearTerm", "Regulariser"]
+__all__ = ["Bounds", "Constraint", "FunctionConstraint", "Linear", "LinearTerm", "Regulariser"]
 
 
 class Constraint:

@@ -11,8 +11,9 @@ import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Matrix, Names, require_finite
-from lasso_cvx.model.labels import as_array, labelled
+from lasso_cvx.model.labels import Labelled, as_array, labelled
 from lasso_cvx.model.moments import checksum
+from lasso_cvx.model.pickling import State, Versioned
 
 MAX_COPIED = 1 << 17  # entries of X: a megabyte, which takes under 0.1 ms to copy
 
@@ -37,15 +38,22 @@ def owned(argument: Any, what: str) -> Any:
     return read_only(as_array(argument, what).copy())
 
 
-class OwnsFields:
+class OwnsFields(Versioned):
     """A dataclass that keeps read-only copies of its arguments."""
 
     def __post_init__(self) -> None:
         for name in self.__dataclass_fields__:  # type: ignore[attr-defined]
             vars(self)[name] = owned(getattr(self, name), name)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+    def __getstate__(self) -> State:
+        state = super().__getstate__()
+        tables = {name: vars(value) for name, value in state.items() if isinstance(value, Labelled)}
+        return {name: value for name, value in state.items() if name not in tables} | {"_labelled": tables}
+
+    def __setstate__(self, state: State) -> None:
+        super().__setstate__(state)
+        for name, table in vars(self).pop("_labelled", {}).items():
+            vars(self)[name] = Labelled(**table)
         OwnsFields.__post_init__(self)
 
 

@@ -20,13 +20,14 @@ from lasso_cvx.model.moments import checksum
 from lasso_cvx.model.objective import objective_of
 from lasso_cvx.model.penalties import L1, Adaptive, Bridge, ElasticNet, Garotte
 from lasso_cvx.model.penalties.base import as_penalty
+from lasso_cvx.model.pickling import State, Versioned, unstamped
 from lasso_cvx.model.statement import Statement
 
 DERIVED = ("names", "row_labels", "classes", "_checksum")  # the fields that are not arguments
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
-class Problem(Summary, Statement):
+class Problem(Summary, Statement, Versioned):
     """Minimise mean_i loss(y_i, b0 + x_i'b) + lam * penalty(b), subject to constraints.
 
     Parameters
@@ -64,6 +65,8 @@ class Problem(Summary, Statement):
     classes
         For logistic loss, the labels that y's 0 and 1 stand for.
     """
+
+    __module__ = "lasso_cvx"
 
     def __init__(
         self,
@@ -206,16 +209,12 @@ class Problem(Summary, Statement):
         """
         return objective_of(self, coef, intercept)
 
-    def __copy__(self) -> Problem:
-        other = object.__new__(type(self))
-        vars(other).update(vars(self))
-        return other
-
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> State:
         self.require_unchanged()
-        return vars(self) | {"_checksum": None}
+        return super().__getstate__() | {"_checksum": None}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: State) -> None:
+        state = unstamped(state)
         weights = state["sample_weight"]
         counts = weights is not None and not (weights % 1).any()  # as version 0.1.0 read whole numbers
         vars(self).update({"row_labels": None, "frequency_weights": counts or None} | state)

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from lasso_cvx.errors import LassoCvxError
 from lasso_cvx.model.arrays import Indices, Names, Vector, labels_of
 from lasso_cvx.model.display import Summary
+from lasso_cvx.model.pickling import State, Versioned
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,7 +21,7 @@ Basis = Literal["duality gap", "solver's dual bound", "stationarity"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Certificate(Summary):
+class Certificate(Summary, Versioned):
     """Whether an answer is optimal. It is true only if the verdict is "optimal".
 
     Attributes
@@ -59,6 +61,8 @@ class Certificate(Summary):
         the verdict and all figures are for data in which they are exactly so. No column was moved by more
         than this share of its standard deviation, or of its root mean square if there is no intercept.
     """
+
+    __module__ = "lasso_cvx"
 
     verdict: Verdict
     basis: Basis
@@ -112,9 +116,13 @@ class Certificate(Summary):
             vars(self).update(_duals=self._duals())
         return self._duals or (None, None)
 
-    def __getstate__(self) -> dict[str, Any]:
-        self._found_duals()
-        return vars(self)
+    def __getstate__(self) -> State:
+        # Pickled alone, it takes its dual point along, since it leaves the problem behind.
+        try:
+            self._found_duals()
+        except LassoCvxError:  # a shared X has changed since, which the verdict does not depend on
+            return super().__getstate__() | {"_duals": None}
+        return super().__getstate__()
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each column of X: its coefficient, gradient, KKT residual, and what is known of zeros."""

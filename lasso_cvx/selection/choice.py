@@ -13,6 +13,7 @@ from lasso_cvx.model.arrays import Vector, as_number
 from lasso_cvx.model.display import Summary
 from lasso_cvx.model.labels import as_array
 from lasso_cvx.model.ownership import owned
+from lasso_cvx.model.pickling import Versioned
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.selection.criteria import Gcv, Information
 from lasso_cvx.selection.cross_validation import CrossValidation
@@ -37,7 +38,7 @@ CRITERIA = ("cv", "gcv", "stein", "aic", "bic")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Selection(Summary):
+class Selection(Summary, Versioned):
     """The chosen fit, and how every strength scored.
 
     Attributes
@@ -55,6 +56,8 @@ class Selection(Summary):
     options
         The arguments that make `select` repeat this choice on other data.
     """
+
+    __module__ = "lasso_cvx"
 
     criterion: str
     rule: str

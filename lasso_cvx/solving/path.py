@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import fields
 from functools import cached_property
 from itertools import groupby
 from numbers import Integral
@@ -15,6 +16,7 @@ from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector, as_floats, as_number, matching_matrix
 from lasso_cvx.model.display import Summary
 from lasso_cvx.model.ownership import read_only
+from lasso_cvx.model.pickling import State, Versioned
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.strength import Budget, Lam
@@ -27,6 +29,7 @@ from lasso_cvx.solving.drivers.homotopy import knots
 from lasso_cvx.solving.grids import lam_grid
 from lasso_cvx.solving.preparation import prepare
 from lasso_cvx.solving.solution import Solution
+from lasso_cvx.solving.steps import Log, Step
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,7 +37,7 @@ if TYPE_CHECKING:
 MAX_ENTRIES = 400_000_000  # points × columns; coefficients and gradients then take 6.4 GB
 
 
-class Path(Summary):
+class Path(Summary, Versioned):
     """Certified solutions at a sequence of strengths. `path[k]` is a `Solution`.
 
     Attributes
@@ -46,6 +49,8 @@ class Path(Summary):
     coefs
         A row for each point.
     """
+
+    __module__ = "lasso_cvx"
 
     def __init__(
         self,
@@ -76,9 +81,29 @@ class Path(Summary):
         self.ts = read_only(penalties if budgets is None else budgets.copy())
         self.relative_gaps = np.maximum(gaps, 0)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"_logs": [()] * len(state["grid"])} | state)
-        vars(self).pop("_fingerprint", None)  # version 0.1.0 kept one
+    def __getstate__(self) -> State:
+        sources = [
+            ({field.name: getattr(evidence, field.name) for field in fields(evidence)}, rows, solver)
+            for evidence, rows, solver in self._sources
+        ]
+        places = {log: k for k, log in enumerate(dict.fromkeys(log for log, _ in self._logs))}
+        return super().__getstate__() | {
+            "_sources": sources,
+            "_steps": [[] if log is None else [tuple(step) for step in log.steps] for log in places],
+            "_logs": [(places[log], strength) for log, strength in self._logs],
+        }
+
+    def __setstate__(self, state: State) -> None:
+        super().__setstate__(state)
+        if "_format" in state:
+            self._sources = [(Evidence(**figures), *rest) for figures, *rest in state["_sources"]]
+            logs = [Log() for _ in vars(self).pop("_steps")]
+            for log, steps in zip(logs, state["_steps"]):
+                log.steps = [Step(*step) for step in steps]
+            self._logs = [(logs[k], strength) for k, strength in state["_logs"]]
+        else:  # version 0.1.0 kept a fingerprint, and no steps
+            vars(self).pop("_fingerprint", None)
+            self._logs = [(None, 0.0)] * len(self.grid)
         for strengths in (self.grid, self.lams, self.ts):
             read_only(strengths)
 

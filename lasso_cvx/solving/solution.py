@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from lasso_cvx.errors import LassoCvxError
 from lasso_cvx.model.arrays import Indices, Vector, matching_matrix
 from lasso_cvx.model.display import Summary
+from lasso_cvx.model.pickling import State, Versioned
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.strength import Budget, Lam, Strength
@@ -36,7 +37,7 @@ QUICK_UNIQUENESS = 1e6  # rows × columns², below which a summary decides uniqu
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Solution(Summary):
+class Solution(Summary, Versioned):
     """Coefficients, both forms of the strength, and the certificate.
 
     Attributes
@@ -54,6 +55,8 @@ class Solution(Summary):
     pilot
         The garotte's or the adaptive lasso's pilot coefficients. Otherwise None.
     """
+
+    __module__ = "lasso_cvx"
 
     problem: Problem
     coef: Vector
@@ -108,8 +111,14 @@ class Solution(Summary):
 
         return pd.DataFrame(list(self._steps), columns=list(COLUMNS))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+    def __getstate__(self) -> State:
+        state = super().__getstate__()
+        if callable(self.certificate._duals):  # the problem goes along, so they can still be found later
+            state["certificate"] = replace(self.certificate, _duals=None)
+        return state
+
+    def __setstate__(self, state: State) -> None:
+        super().__setstate__(state)
         vars(self).pop("_fingerprint", None)  # version 0.1.0 kept one
         self.__post_init__()
 

@@ -32,6 +32,7 @@ def assert_solution(fit, expected):
     assert_close(fit.predict(X[:3]), expected["predict"])
     assert_close(fit.to_frame()["coef"], expected["coef"])
     assert_close(fit.certificate.to_frame()["coef"], expected["coef"])
+    assert fit.certificate.dual.shape == (30,) and fit.certificate.multipliers is not None
     assert fit.certificate and all("optimal" in text for text in (repr(fit), repr(fit.certificate)))
 
 
@@ -61,6 +62,7 @@ def test_whole_number_weights_stay_counts():
 def test_a_solution_is_whole(name):
     for fit in opened("solutions", name):
         assert_solution(fit, EXPECTED["solutions"][name])
+        assert fit.steps.empty
     assert lc.certify(fit.problem, fit)
 
 
@@ -68,6 +70,7 @@ def test_a_solution_is_whole(name):
 def test_a_path_is_whole(name):
     for path in opened("paths", name):
         assert_path(path, EXPECTED["paths"][name])
+        assert path[1].steps.empty
 
 
 @pytest.mark.parametrize("name", EXPECTED["selections"])
