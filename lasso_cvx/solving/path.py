@@ -96,7 +96,7 @@ class Path(Summary, Versioned):
     def __setstate__(self, state: State) -> None:
         super().__setstate__(state)
         if "_format" in state:
-            self._sources = [(Evidence(**figures), *rest) for figures, *rest in state["_sources"]]
+            self._sources = [(Evidence(**held), rows, solver) for held, rows, solver in state["_sources"]]
             logs = [Log() for _ in vars(self).pop("_steps")]
             for log, steps in zip(logs, state["_steps"]):
                 log.steps = [Step(*step) for step in steps]

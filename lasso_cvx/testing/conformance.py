@@ -113,7 +113,7 @@ def _responses(loss: BaseLoss, rng: np.random.Generator) -> Vector:
 
 def _columns(term: Penalty | Constraint) -> int:
     parts = _parts(term)
-    shapes = [np.shape(getattr(part, name, None)) for part in parts for name in PER_COLUMN]
+    shapes = [np.shape(getattr(part, name, 0)) for part in parts for name in PER_COLUMN]
     default = 6 if any(hasattr(part, "pilot") for part in parts) else 3 * FEW_COLUMNS
     return next((shape[-1] for shape in shapes if shape), default)
 

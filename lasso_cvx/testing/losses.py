@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numba.core.errors import NumbaError
 
@@ -133,9 +135,10 @@ def _shortcut_claims(loss: Loss, eta: Vector, y: Vector, w: Vector) -> Claims:
     for name, fitted in best.items():
         rivals = loss.value(fitted + np.array([[-1e-3], [1e-3]]), y) @ w
         yield f"`{name}` must minimise the mean loss", at_most(loss.value(fitted, y) @ w, rivals)
+    other: Any
     for intercept in (True, False):
         other, small, shift, scale, unit = loss.normalise(y, w, intercept)
-        same = close(loss.value(shift + scale * eta, y), unit * other.value(eta, small))  # type: ignore[attr-defined]
+        same = close(loss.value(shift + scale * eta, y), unit * other.value(eta, small))
         yield "`normalise` must give the same loss in other units", same
 
 
@@ -182,11 +185,12 @@ def joint_loss_claims(loss: JointLoss, y: Vector, rng: np.random.Generator) -> C
             product = loss.hessian_product(eta, y, w, direction[None])[0]
             bounds = at_most(direction @ change / (2 * h), direction @ product, 1e-3)
             yield "`hessian_product` must be that of the Hessian, or of a bound on it", bounds
+    other_loss: Any
     other_loss, small, shift, scale, unit = loss.normalise(y, w, True)
     yield (
         "`normalise` must give the same loss in other units",
         [
             close(value(shift + scale * eta), unit * other_loss.value(eta, small, w))
             for eta in points[MODERATE]
-        ],  # type: ignore[attr-defined]
+        ],
     )

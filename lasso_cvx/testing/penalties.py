@@ -105,7 +105,10 @@ def _jacobian_claims(norm: Norm, v: Vector, step: float, direction: Vector) -> C
     shaped = np.shape(jacobian) == (len(v), len(v))
     # A corner within h spoils the difference on one side only, and at a tie each side has its own slope.
     agrees = shaped and any(np.allclose(jacobian @ direction, side, atol=1e-4) for side in sides)
-    yield "`jacobian` must be the slope of `prox`", agrees or (shaped and not np.allclose(*sides, atol=1e-4))
+    yield (
+        "`jacobian` must be the slope of `prox`",
+        agrees or (shaped and not np.allclose(sides[0], sides[1], atol=1e-4)),
+    )
 
 
 def separates(
