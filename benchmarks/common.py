@@ -49,13 +49,15 @@ def _response(X: Any, true: int, rng: np.random.Generator) -> np.ndarray:
     return signal + signal.std() / 3 * rng.normal(size=len(signal))
 
 
-def best_time(function: Callable[[], Any], budget: float = 1.0, most: int = 200) -> tuple[float, Any]:
+def best_time(
+    function: Callable[[], Any], budget: float = 1.0, most: int = 200, clock: Any = time.perf_counter
+) -> tuple[float, Any]:
     """The least time of repeated calls, in seconds, and the result. Calls stop once the budget is spent."""
     times: list[float] = []
     while not times or (sum(times) < budget and len(times) < most):
-        start = time.perf_counter()
+        start = clock()
         result = function()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times), result
 
 

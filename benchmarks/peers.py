@@ -20,6 +20,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import combinations_with_replacement
 from tempfile import TemporaryDirectory
+from time import process_time
 from typing import Any
 
 import numpy as np
@@ -90,7 +91,7 @@ def speed(section: str, chosen: list[str], race: Race) -> None:
     for name, job in jobs(section, chosen):
         logging.info("%s: %s", section, name)
         ours(job._replace(lams=job.lams[:10]))  # loads the compiled code
-        seconds, found = best_time(partial(ours, job))
+        seconds, found = best_time(partial(ours, job), clock=process_time)
         answer, results = as_answer(found), race.run(job, defaults=section == "path")
         start = [name, "×".join(map(str, job.X.shape)), np.count_nonzero(answer[-1, :-1]), 1e3 * seconds]
         exact = [results[peer] for peer in NAMES]

@@ -5,6 +5,8 @@ adelie's interpreter imports this too, so it needs only NumPy and SciPy.
 
 import gc
 import multiprocessing
+import signal
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,6 +43,11 @@ class Job(NamedTuple):
         """The same data at these fractions of lam_max."""
         return self._replace(lams=self.lam_max * np.atleast_1d(fractions))
 
+    def miniature(self) -> "Job":
+        """A tiny job of the same types, on which a solver imports and compiles what it needs."""
+        few = self.X[:60, :6] if self.sparse else self.X[:60, :6].copy(order="K")
+        return self._replace(X=few, y=np.arange(few.shape[0]) % 2.0).at([0.5, 0.2])
+
     def gap(self, answer: np.ndarray) -> float:
         """The largest duality gap over the lams, from rescaled residuals, over the null objective."""
         if answer.shape != (len(self.lams), self.X.shape[1] + 1) or not np.isfinite(answer).all():
@@ -63,8 +70,13 @@ class Job(NamedTuple):
             return (entr(miss) + entr(1 - miss)).mean(-1)
         return (u * self.null_residual - u**2 / 2).mean(-1)
 
-    def save(self, folder: Path) -> None:
-        """Write the data, but not the lams, as plain doubles that R and any NumPy can read."""
+    def save(self, folder: Path, loss: str = "", group_size: int = 1) -> None:
+        """Write the data, but not the lams, as plain doubles that R and any NumPy can read.
+
+        The file "terms" has the loss, under glmnet's name, and the size of each group of columns.
+        """
+        loss = loss or ("binomial" if self.logistic else "gaussian")
+        (folder / "terms").write_text(f"{loss}\n{group_size}\n")
         parts = {"y": self.y, "meta": [*self.X.shape, self.logistic, self.intercept, self.sparse]}
         if self.sparse:
             parts |= {"X": self.X.data, "indices": self.X.indices, "indptr": self.X.indptr}
@@ -81,15 +93,27 @@ class Job(NamedTuple):
         return cls(X if sparse else X.reshape(p, n).T, y, lams, bool(logistic), bool(intercept))
 
 
-def limited(function: Callable[[], Any], budget: float, limit: float) -> tuple[float, Any]:
-    """`best_time` in a forked process. The time is inf past the limit, and NaN if the function raises."""
+def limited(
+    function: Callable[[], Any], budget: float, limit: float, cold: Callable[[Any], bool] = lambda _: False
+) -> tuple[float, Any]:
+    """`best_time` in a forked process, in processor time: inf past the limit, and NaN if the function raises.
+
+    If `cold` says of the result that its run was spent compiling, the function is timed once more.
+    """
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe(duplex=False)
+
+    def timed() -> tuple[float, Any]:
+        signal.setitimer(signal.ITIMER_PROF, limit + 2 * budget)  # its signal ends the process
+        found = best_time(function, budget, clock=time.thread_time)  # process_time is coarse under a timer
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        return found
 
     def work() -> None:
         gc.freeze()  # or a collection would copy the whole inherited heap, on the clock
         try:
-            theirs.send(best_time(function, budget))
+            found = timed()
+            theirs.send(timed() if cold(found[1]) else found)
         except Exception as error:
             theirs.send((np.nan, repr(error)))
 
@@ -97,9 +121,10 @@ def limited(function: Callable[[], Any], budget: float, limit: float) -> tuple[f
     process.start()
     theirs.close()
     try:
-        return ours.recv() if ours.poll(limit + 2 * budget) else (np.inf, None)
+        return ours.recv()
     except EOFError:
-        return np.nan, "the process crashed"
+        process.join()
+        return (np.inf, None) if process.exitcode == -signal.SIGPROF else (np.nan, "the process crashed")
     finally:
         process.kill()
         process.join()

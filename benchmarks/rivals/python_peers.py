@@ -99,9 +99,16 @@ def skglm(job: Job, tol: float, variant: str) -> np.ndarray:
     options = {"tol": tol * job.lams[-1], "fit_intercept": job.intercept, "max_iter": 200}
     solver = solvers.ProxNewton(**options) if job.logistic else solvers.AndersonCD(**options)
     datafit, y = (datafits.Logistic(), 2 * job.y - 1) if job.logistic else (datafits.Quadratic(), job.y)
+    return skglm_path(job, y, solver, datafit, penalties.L1)
+
+
+def skglm_path(
+    job: Job, y: np.ndarray, solver: Any, datafit: Any, penalty: Callable[[float], Any]
+) -> np.ndarray:
+    """Warm starts along the lams. `penalty` makes skglm's penalty for a lam."""
     p, rows = job.X.shape[1], []
     w, fit = np.zeros(p + job.intercept), np.zeros(len(y))
     for lam in job.lams:  # the solver updates w and the fit in place
-        w = solver.solve(job.X, y, datafit, penalties.L1(lam), w, fit)[0]
+        w = solver.solve(job.X, y, datafit, penalty(lam), w, fit)[0]
         rows.append(np.append(w[:p], w[p:].sum()))
     return np.array(rows)

@@ -47,8 +47,7 @@ class Local:
     def run(self, job: Job, folder: Path, tol: float, variant: str, budget: float, limit: float) -> Any:
         with warnings.catch_warnings(action="ignore"):
             # Imports and compilation happen here, off the clock, and the fork inherits them.
-            few = job.X[:60, :6] if job.sparse else job.X[:60, :6].copy(order="K")
-            self.solve(job._replace(X=few, y=np.arange(few.shape[0]) % 2.0).at([0.5, 0.2]), 1e-6, variant)
+            self.solve(job.miniature(), 1e-6, variant)
             return limited(partial(self.solve, job, tol, variant), budget, limit)
 
 
@@ -76,17 +75,20 @@ class Server:
         return seconds, np.fromfile(folder / "answer").reshape(-1, job.X.shape[1] + 1)[-len(job.lams) :]
 
 
-def installed(names: Any = NAMES) -> dict[str, Any]:
+LOCAL = {  # module, distribution and solver
+    "sklearn LARS": ("sklearn", "scikit-learn", python_peers.sklearn_lars),
+    "sklearn CD": ("sklearn", "scikit-learn", python_peers.sklearn_descent),
+    "celer": ("celer", "celer", python_peers.celer),
+    "skglm": ("skglm", "skglm", python_peers.skglm),
+}
+
+
+def installed(names: Any = NAMES, local: dict[str, Any] = LOCAL) -> dict[str, Any]:
     """The peers at hand. adelie needs NumPy 1, so ADELIE_PYTHON names the interpreter that has it."""
-    local = {
-        "sklearn LARS": ("sklearn", "scikit-learn", python_peers.sklearn_lars),
-        "sklearn CD": ("sklearn", "scikit-learn", python_peers.sklearn_descent),
-        "celer": ("celer", "celer", python_peers.celer),
-        "skglm": ("skglm", "skglm", python_peers.skglm),
-    }
     commands = {
         "adelie": (os.environ.get("ADELIE_PYTHON", sys.executable), "-m", "benchmarks.rivals.serve_adelie"),
-        "glmnet": ("Rscript", HERE / "serve_glmnet.R"),
+        "glmnet": ("Rscript", HERE / "serve.R", "glmnet"),
+        "quantreg": ("Rscript", HERE / "serve.R", "quantreg"),
     }
     peers: dict[str, Any] = {}
     for name in names:
@@ -128,17 +130,23 @@ def tolerances(name: str, job: Job) -> tuple[list[float], int]:
 class Race:
     """A run may take `patience` times as long as the fastest peer so far, and at most `limit` seconds."""
 
+    gap = GAP
+    rungs_per_decade = 2  # of the gap
+    variants = staticmethod(variants)
+    tolerances = staticmethod(tolerances)
+
     def __init__(self, peers: dict[str, Any], limit: float, patience: float) -> None:
         self.peers, self.limit, self.patience = peers, limit, patience
 
     def run(self, job: Job, defaults: bool = False) -> dict[str, Result]:
         """A result for each name; with `defaults`, also for "glmnet default" and "adelie default"."""
-        results = {name: Result(note="n/a" if name in self.peers else "skipped") for name in NAMES}
+        names = (*NAMES, *self.peers)
+        results = {name: Result(note="n/a" if name in self.peers else "skipped") for name in names}
         with TemporaryDirectory() as place:
             self.job, self.folder, fastest = job, Path(place), np.inf
             job.save(self.folder)
             for name in self.peers:
-                for k, variant in enumerate(variants(name, job)):
+                for k, variant in enumerate(self.variants(name, job)):
                     limit = min(self.limit, max(0.2, self.patience * fastest), 1.2 * results[name].seconds)
                     found = self._climb(name, variant, limit)
                     if k == 0 or found.seconds < results[name].seconds:
@@ -154,23 +162,23 @@ class Race:
 
     def _climb(self, name: str, variant: str, limit: float) -> Result:
         """Search the ladder for the loosest tolerance that reaches the gap."""
-        ladder, rung = tolerances(name, self.job)
+        ladder, rung = self.tolerances(name, self.job)
         low, high, best, failure = -1, len(ladder), Result(), Result()
         while low < rung < high:
             found = self._time(name, ladder[rung], variant, 0.03, limit)
             if found.note:  # it may have stalled on too tight a tolerance, so try once more if that is cheap
-                if failure.note or best.gap <= GAP or limit > 2:
-                    return min(best, found) if best.gap <= GAP else found
+                if failure.note or best.gap <= self.gap or limit > 2:
+                    return min(best, found) if best.gap <= self.gap else found
                 high, failure, rung = rung, found, max(rung - 3, low + 1)
                 continue
-            rungs = np.clip(2 * np.log10(max(found.gap, 1e-16) / GAP), -4, 6)
-            if found.gap > GAP:
+            rungs = self.rungs_per_decade * np.clip(np.log10(max(found.gap, 1e-16) / self.gap), -2, 3)
+            if found.gap > self.gap:
                 low, rung = rung, min(rung + int(np.ceil(rungs)), high - 1)
                 failure = failure if failure.limit else Result(note=f"gap {found.gap:.0e}")
                 continue
             high, best = rung, min(best, found)
             rung = max(rung + min(int(rungs), -1 if found.seconds < 0.5 else 0), low + 1)
-        return best if best.gap <= GAP else failure
+        return best if best.gap <= self.gap else failure
 
     def _time(self, name: str, tol: float, variant: str, budget: float, limit: float) -> Result:
         seconds, answer = self.peers[name].run(self.job, self.folder, tol, variant, budget, limit)
