@@ -89,7 +89,9 @@ FAMILIES = {
     ),
     "fused": Family(_regression(penalty="fused"), ("FISTA",)),
     "slope": Family(_regression(penalty="slope"), ("sortedl1",)),
-    "square-root": Family(_regression("root"), ("skglm",), fit=1 / 4, end=1 / 10),
+    "square-root": Family(
+        _regression("root"), ("skglm",), fit=1 / 4, end=1 / 5
+    ),  # soon after, it interpolates
     "bridge": Family(_regression(penalty="bridge"), ("skglm",)),
     "group": Family(_regression(penalty="group"), ("adelie", "celer", "skglm")),
     "group-logistic": Family(_regression("binomial", "group"), ("adelie", "skglm")),

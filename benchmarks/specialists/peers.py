@@ -160,7 +160,7 @@ class Race(race.Race):
     @staticmethod
     def variants(name: str, task: Task) -> list[str]:
         if name == "Condat":
-            return ["tvd_2013", "tvd_2017"]
+            return ["tvd_2013", "tvd_2017", "tvd_tautstring"]
         if name not in race.NAMES:
             return ["plain"]
         ways = race.variants(name, task)

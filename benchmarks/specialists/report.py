@@ -161,8 +161,8 @@ def _print_summary(rows: list[Row]) -> None:
         ("Fused signals of 1e5 points or more", signals, LEAST_TARGET),
         ("Trend filters and images", by_hand, CLARABEL_TARGET),
     ):
-        misses = [f"{row.name} ({row.ratio_cell})" for row in some if row.ratio < target]
-        _print_list(f"{title} that are under {target}x", misses, some)
+        misses = [f"{row.name} ({row.ratio_cell})" for row in some if not row.ratio >= target]
+        _print_list(f"{title} not shown to reach {target}x", misses, some)
     fits = [row for row in rows if row.kind == "fit"]
     _print_list("Default route too slow", [row.name for row in fits if not row.default_in_time], fits)
     _print_list("Not certified in time", [f"{row.name} ({row.fault})" for row in rows if row.fault], rows)
