@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lasso_cvx.errors import InputError
+from lasso_cvx.estimators.parameters import changes_under, nested_parameters, with_parameters
 from lasso_cvx.model import arrays, frames, labels
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.losses import Logistic, Poisson
@@ -30,6 +31,7 @@ OPTIONS = (
     "standardize",
     "split",
 )
+TERMS = ("loss", "penalty", "constraints")  # the parameters that have parameters of their own
 
 
 @contextmanager
@@ -74,6 +76,24 @@ class Linear(BaseEstimator):
         for name in arguments:
             if name != "self":
                 setattr(self, name, arguments[name])
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters. If `deep`, those of the terms too, such as `penalty__l1_ratio`."""
+        params = super().get_params(deep)
+        if deep:
+            for name in TERMS:
+                params |= nested_parameters(params.get(name), name)
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. One such as `loss__delta` replaces the term, and leaves the old one as it was."""
+        current = self.get_params(deep=False)
+        for name in TERMS:
+            term, changes = params.get(name, current.get(name)), changes_under(name, params)
+            if changes and name in current and not hasattr(term, "set_params"):
+                params = {key: value for key, value in params.items() if key not in changes}
+                params[name] = with_parameters(term, name, changes)
+        return super().set_params(**params)
 
     def _validated(self, X: Any, reset: bool) -> arrays.Named:
         """scikit-learn's conversions take as long as a small fit, so arrays and frames get ours alone."""
