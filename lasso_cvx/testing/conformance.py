@@ -6,6 +6,7 @@ The duality gap trusts them, so a wrong conjugate could certify a wrong answer.
 from __future__ import annotations
 
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from lasso_cvx.testing.penalties import norm_claims, separable_claims
 from lasso_cvx.testing.regularisers import regulariser_claims
 
 # The attributes whose last axis may run over the columns. The first that has an axis decides.
-PER_COLUMN = ("groups", "blocks", "D", "A", "pilot", "lower", "upper")
+PER_COLUMN = ("groups", "blocks", "D", "A", "pilot", "lower", "upper", "weights")
 
 
 def check_term(
@@ -113,9 +114,11 @@ def _responses(loss: BaseLoss, rng: np.random.Generator) -> Vector:
 
 def _columns(term: Penalty | Constraint) -> int:
     parts = _parts(term)
-    shapes = [np.shape(getattr(part, name, 0)) for part in parts for name in PER_COLUMN]
-    default = 6 if any(hasattr(part, "pilot") for part in parts) else 3 * FEW_COLUMNS
-    return next((shape[-1] for shape in shapes if shape), default)
+    for part, name in product(parts, PER_COLUMN):
+        with suppress(ValueError):  # lists of unequal length
+            if shape := np.shape(getattr(part, name, 0)):
+                return shape[-1]
+    return 6 if any(hasattr(part, "pilot") for part in parts) else 3 * FEW_COLUMNS
 
 
 def _solving_faults(X: Vector, y: Vector, **options: Any) -> list[str]:

@@ -158,6 +158,9 @@ def joint_loss_claims(loss: JointLoss, y: Vector, rng: np.random.Generator) -> C
     if not shaped or written.size != len(points):
         return
     yield "`value` must equal `expression`", close(np.array(values), written.ravel())
+    if loss.root_mean_square:
+        same = close(np.array(values), np.sqrt((y - points) ** 2 @ w))
+        yield "`root_mean_square` is declared, so `value` must be sqrt(w'(y - eta)^2)", same
     for eta, g, direction in zip(points, slopes, rng.normal(size=points.shape)):
         h = 1e-5 * (1 + np.abs(eta).max())
         sides = [(value(eta + step * direction) - value(eta)) / step for step in (-h, h)]

@@ -73,7 +73,11 @@ def _trait_claims(term: ProxTerm, points: Vector, rng: np.random.Generator) -> C
     if term.entrywise:
         by_column = separates(term.value, np.arange(p), points, rng)
         yield "`entrywise` is declared, so `value` must be a sum over single columns", by_column
-    yield "`value` must be a sum over the `blocks`", separates(term.value, term.blocks, points, rng)
+    if (ranks := getattr(term, "ranks", None)) is None:
+        yield "`value` must be a sum over the `blocks`", separates(term.value, term.blocks, points, rng)
+    else:  # zeros rank last, so a sorted norm may leave columns out although it does not separate
+        ordered = np.sort(np.abs(ranks[0] * points))[:, ::-1]
+        yield "`ranks` must give `value`, as a sorted l1 norm", close(ordered @ ranks[1], values)
     kept = np.isin(term.blocks, term.blocks[rng.permutation(p)[: 1 + p // 10]])
     same = close(term.take(np.flatnonzero(kept)).value(points[:, kept]), term.value(points * kept))
     yield "`take` must hold the other columns at zero", same

@@ -1,10 +1,11 @@
 """Write a release's pickles, and the values that they must go on giving.
 
-Run it once for each release, with that release installed: `python tests/released/make.py`.
+Run it once for each format or release, with the name of a new folder: `python tests/released/make.py 0.2.0`.
 """
 
 import json
 import pickle
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,7 @@ def posed(**options):
 PROBLEMS = {
     "plain": lc.lasso(X.to_numpy(), y, 0.1),
     "named": posed(standardize=True, penalty_weights=[0, 1, 2, np.inf]),
-    "counts": posed(sample_weight=counts),
+    "counts": posed(sample_weight=counts, frequency_weights=True),
     "fractional weights": posed(sample_weight=counts + 0.5),
     "sparse": lc.lasso(sp.csr_array(X.where(X.abs() > 0.5, 0).to_numpy()), y, 0.1),
     "budget": lc.constrained_lasso(X, y, s=0.5),
@@ -46,6 +47,9 @@ PROBLEMS = {
     "linear": posed(constraints=constraints.Linear(np.ones(4), lower=0, upper=0)),
     "huber": posed(loss=losses.Huber(1.35)),
     "quantile": posed(loss=losses.Quantile(0.3)),
+    "square root": posed(loss=losses.SquareRoot()),
+    "edges": posed(penalty=penalties.Fused([("a", "c"), ("b", "c"), ("c", "d")])),
+    "labelled": posed(constraints=constraints.Bounds(upper={"a": 1})),
 }
 
 
@@ -60,7 +64,11 @@ def used(result):
 
 def of_solution(fit):
     figures = {"intercept": fit.intercept, "lam": fit.lam, "t": fit.t, "s": fit.s, "unique": fit.unique}
-    return figures | {"coef": fit.coef.tolist(), "predict": fit.predict(X[:3]).tolist()}
+    return figures | {
+        "coef": fit.coef.tolist(),
+        "predict": fit.predict(X[:3]).tolist(),
+        "engines": list(fit.steps.engine),
+    }
 
 
 def of_problem(problem):
@@ -73,6 +81,14 @@ def of_path(path):
 
 def of_selection(choice):
     return {"index": choice.index, "scores": choice.scores.tolist(), "chosen": of_solution(choice.solution)}
+
+
+def of_certificate(certificate):
+    return {"verdict": certificate.verdict, "gap": certificate.gap, "dual": certificate.dual.tolist()}
+
+
+def of_bootstrap(result):
+    return {"se": result.to_frame().se.tolist(), "solution": of_solution(result.solution)}
 
 
 def of_estimator(model):
@@ -103,6 +119,14 @@ KINDS = {
         },
         of_selection,
     ),
+    "certificates": (
+        {
+            "refused": lc.certify(posed(), np.ones(4)),
+            "path point": lc.solve_path(posed(), lams=4)[2].certificate,
+        },
+        of_certificate,
+    ),
+    "bootstraps": ({"residuals": lc.bootstrap(lc.solve(posed()), draws=5)}, of_bootstrap),
     "estimators": (
         {
             "regressor": lc.estimators.LassoRegressor(alpha=0.1).fit(X, y),
@@ -114,7 +138,7 @@ KINDS = {
     ),
 }
 
-folder = Path(__file__).parent / lc.__version__
+folder = Path(__file__).parent / sys.argv[1]
 folder.mkdir()
 expected = {"X": X.to_numpy().tolist(), "y": y.tolist(), "classes": classes.tolist()}
 for kind, (objects, describe) in KINDS.items():

@@ -10,14 +10,25 @@ import pytest
 
 import lasso_cvx as lc
 
-FOLDER = Path(__file__).parent / "0.1.0"
-EXPECTED = json.loads((FOLDER / "expected.json").read_text())
-X = pd.DataFrame(EXPECTED["X"], columns=list("abcd"))
+HERE = Path(__file__).parent
+EXPECTED = {path.parent.name: json.loads(path.read_text()) for path in sorted(HERE.glob("*/expected.json"))}
+DATA = EXPECTED["0.1.0"]  # the same in every folder
+X = pd.DataFrame(DATA["X"], columns=list("abcd"))
 
 
-def opened(kind, name):
+def each(kind):
+    """Parametrises a test by every pickled object of a kind, and the values that it gave."""
+    cases = [
+        pytest.param((folder, kind, name), values, id=f"{folder} {name}")
+        for folder, kinds in EXPECTED.items()
+        for name, values in kinds.get(kind, {}).items()
+    ]
+    return pytest.mark.parametrize(("place", "expected"), cases)
+
+
+def opened(folder, kind, name):
     """The released object, then the same after it is pickled again by this version."""
-    released = pickle.loads((FOLDER / f"{kind}.pickle").read_bytes())[name]
+    released = pickle.loads((HERE / folder / f"{kind}.pickle").read_bytes())[name]
     return released, pickle.loads(pickle.dumps(released))
 
 
@@ -44,39 +55,37 @@ def assert_path(path, expected):
     assert all(fit.certificate for fit in path) and "optimal" in repr(path) and len(path.events)
 
 
-@pytest.mark.parametrize("name", EXPECTED["problems"])
-def test_a_problem_gives_the_same_fit(name):
-    expected = EXPECTED["problems"][name]
-    for problem in opened("problems", name):
+@each("problems")
+def test_a_problem_gives_the_same_fit(place, expected):
+    for problem in opened(*place):
         assert problem.sample_size == expected["sample_size"] and "30 rows" in repr(problem)
         assert_solution(lc.solve(problem), expected)
     assert_close(lc.solve(problem.replace().take(np.arange(30)[::-1])).coef, expected["coef"])
 
 
 def test_whole_number_weights_stay_counts():
-    assert opened("problems", "counts")[0].frequency_weights is True
-    assert not opened("problems", "fractional weights")[0].counts_rows
+    assert opened("0.1.0", "problems", "counts")[0].frequency_weights is True
+    assert not opened("0.1.0", "problems", "fractional weights")[0].counts_rows
 
 
-@pytest.mark.parametrize("name", EXPECTED["solutions"])
-def test_a_solution_is_whole(name):
-    for fit in opened("solutions", name):
-        assert_solution(fit, EXPECTED["solutions"][name])
-        assert fit.steps.empty
+@each("solutions")
+def test_a_solution_is_whole(place, expected):
+    for fit in opened(*place):
+        assert_solution(fit, expected)
+        assert list(fit.steps.engine) == expected.get("engines", [])  # 0.1.0 kept no steps
     assert lc.certify(fit.problem, fit)
 
 
-@pytest.mark.parametrize("name", EXPECTED["paths"])
-def test_a_path_is_whole(name):
-    for path in opened("paths", name):
-        assert_path(path, EXPECTED["paths"][name])
-        assert path[1].steps.empty
+@each("paths")
+def test_a_path_is_whole(place, expected):
+    for path in opened(*place):
+        assert_path(path, expected)
+        assert list(path[1].steps.engine) == expected["second"].get("engines", [])
 
 
-@pytest.mark.parametrize("name", EXPECTED["selections"])
-def test_a_selection_is_whole_and_can_be_repeated(name):
-    expected = EXPECTED["selections"][name]
-    for choice in opened("selections", name):
+@each("selections")
+def test_a_selection_is_whole_and_can_be_repeated(place, expected):
+    for choice in opened(*place):
         assert choice.index == expected["index"] and "optimal" in repr(choice)
         assert_close(choice.to_frame()["score"], expected["scores"])
         assert_solution(choice.solution, expected["chosen"])
@@ -86,17 +95,31 @@ def test_a_selection_is_whole_and_can_be_repeated(name):
     assert_close(lc.bootstrap(choice, draws=5).draws, lc.bootstrap(again, draws=5).draws)
 
 
-@pytest.mark.parametrize("name", EXPECTED["estimators"])
-def test_an_estimator_predicts_and_refits(name):
-    expected = EXPECTED["estimators"][name]
-    for model in opened("estimators", name):
+@each("certificates")
+def test_a_certificate_keeps_its_dual_point(place, expected):
+    for certificate in opened(*place):
+        assert (certificate.verdict, certificate.gap) == (expected["verdict"], expected["gap"])
+        assert_close(certificate.dual, expected["dual"])
+
+
+@each("bootstraps")
+def test_a_bootstrap_is_whole(place, expected):
+    for result in opened(*place):
+        assert_close(result.to_frame().se, expected["se"])
+        assert_solution(result.solution, expected["solution"])
+
+
+@each("estimators")
+def test_an_estimator_predicts_and_refits(place, expected):
+    name = place[-1]
+    for model in opened(*place):
         assert_close(model.coef_, expected["coef"])
         assert model.certificate_ and list(model.feature_names_in_) == list(X) and "Lasso" in repr(model)
         if "classifier" in name:
             assert model.predict(X[:3]).tolist() == expected["predict"]
         else:
             assert_close(model.predict(X[:3]), expected["predict"])
-    model.fit(X, EXPECTED["classes" if "classifier" in name else "y"])
+    model.fit(X, DATA["classes" if "classifier" in name else "y"])
     assert model.certificate_
     if "cv" not in name:  # the default grid is free to change
         assert_close(model.coef_, expected["coef"])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import lasso_cvx as lc
+from lasso_cvx.model.penalties.slope import Slope
 from lasso_cvx.testing import check_term
 from tests import own_terms as own
 
@@ -30,6 +31,9 @@ def scaled_by(base, method, factor):
         own.Insensitive(),
         own.RootMeanSquare(),
         own.WorstResidual(),
+        L.SquareRoot(),
+        Slope(np.linspace(2, 1, 45)),
+        P.Fused([(0, 1), (1, 2), (0, 2)]) + P.L1(),
     ],
     ids=repr,
 )
@@ -80,6 +84,7 @@ FAULTY = {
         L.Quantile, derivative=lambda _, eta, y: np.sign(eta - y) / 2 + 3 * (eta == y)
     ),
     "inf where that is unbounded": changed(own.RootMeanSquare, conjugate=lambda _, g, y, w: g @ y),
+    "`root_mean_square`": changed(own.WorstResidual, root_mean_square=True),
     "`hessian_product`": changed(own.RootMeanSquare, hessian_product=lambda _, eta, y, w, rows: 0 * rows),
 }
 
@@ -142,6 +147,7 @@ FALSE_TRAITS = {
     "blocks": BY_COLUMN,
     "cones": property(lambda self: (self.a, np.arange(len(self.a)) // 2)),
     "power": property(lambda self: (self.a, 2.0)),
+    "ranks": property(lambda self: (self.a, np.ones(len(self.a)))),
     "take": lambda self, columns: replace(self, a=self.a[: len(columns)] + 1),
     "conjugate": lambda self, v, lam: (1.0, 0.0),
 }
