@@ -1,15 +1,21 @@
 """The plan's rules for SLOPE, the square-root loss and losses with a corner. None leaves the choice open."""
 
+import numpy as np
+
 from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.data_fit import DataFit
 from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.strength import Strength
 from lasso_cvx.solving.engines.base import Refiner, Solver
 from lasso_cvx.solving.engines.cluster_descent import ClusterDescent
 from lasso_cvx.solving.engines.noise_search import NoiseSearch
+from lasso_cvx.solving.engines.simplex import Simplex
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
 CLUSTER_GRAM = 6000  # columns, past which a Gram matrix costs more than proximal gradient steps on X
+TABLEAU = 2e7  # entries of the simplex method's dense tableau
+TALL = 5000  # rows, past which Newton's method is as quick from a cold start, as it crosses many at once
 
 
 def solver(scaled: Scaled, strength: Strength) -> Solver | None:
@@ -21,12 +27,14 @@ def refiners(working: WorkingSet, lams: Vector, safe: Refiner) -> list[Refiner] 
     """The fastest engine for these columns, and then the one for whatever that leaves."""
     from lasso_cvx.solving import plan  # which imports this module
 
-    fit, regulariser, k = working.scaled.data_fit, working.regulariser, len(working.columns)
+    fit, regulariser, (n, k) = working.scaled.data_fit, working.regulariser, working.design.shape
     if fit.root_mean_square and k:
         return [NoiseSearch(plan.refiners), safe]
     alone = len(regulariser.prox_terms) == 1 and not (regulariser.box or regulariser.has_multipliers)
     if alone and _is_sorted(regulariser) and fit.quadratic and lams.all() and 0 < k <= CLUSTER_GRAM:
         return [ClusterDescent(), safe]
+    if _is_linear_program(fit, regulariser) and n * k <= TABLEAU and (n <= TALL or len(lams) > 1):
+        return [Simplex(), safe]
     return None
 
 
@@ -42,3 +50,11 @@ def is_native(scaled: Scaled) -> bool:
 def _is_sorted(regulariser: Regulariser) -> bool:
     """Whether a term is a sorted l1 norm, whose linear program has a constraint for each pair of columns."""
     return any(getattr(term, "ranks", None) for term in regulariser.prox_terms)
+
+
+def _is_linear_program(fit: DataFit, regulariser: Regulariser) -> bool:
+    """Whether each residual and each coefficient has a linear cost on either side of zero."""
+    if fit.kink is None or fit.differentiable or not fit.coercive:
+        return False
+    signs_only = all((np.isinf(side) | (side == 0)).all() for side in regulariser.box or ())
+    return regulariser.simple and regulariser.ridge is None and signs_only
