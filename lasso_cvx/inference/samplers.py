@@ -8,6 +8,7 @@ import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.rows import net_response
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.reference.baselines import regress, usable_columns
 from lasso_cvx.selection.freedom import MAX_FREE
@@ -47,6 +48,8 @@ class Residuals:
             problem, spread = problem.take(rows).replace(sample_weight=None), np.ones(len(rows))
         elif weights is not None:
             problem = problem.take(rows)
+        if problem.offset is not None:
+            problem = problem.replace(y=net_response(problem), offset=None)
         pool = residuals / spread
         pool = (pool - pool.mean()) * np.sqrt(len(rows) / fit.spare)
         return cls(problem, rows, problem.y - residuals, pool, spread)

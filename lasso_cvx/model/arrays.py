@@ -127,6 +127,14 @@ def per_row(values: Any, n: int, what: str) -> Vector:
     return vector
 
 
+def new_offset(offset: Any, X: Any, n: int) -> Vector:
+    """An offset for each of the n rows of X, from None, one number or a value for each."""
+    if offset is None or np.isscalar(offset):
+        offset = np.full(n, 0.0 if offset is None else offset)
+    labels.require_same_index(X, offset, "offset")
+    return per_row(offset, n, "offset")
+
+
 def per_column(values: Any, p: int, names: Names, what: str, default: float | None = None) -> Vector:
     """A vector with an entry for each column of X, free of NaN. Labelled values are matched by name.
 

@@ -13,11 +13,12 @@ from lasso_cvx.model.arrays import Mask, Vector, column_label, per_column, requi
 from lasso_cvx.model.data_fit import DataFit, bind
 from lasso_cvx.model.design import Conditioned, condition
 from lasso_cvx.model.losses import Response
+from lasso_cvx.model.losses.shifted import shifted
 from lasso_cvx.model.moments import moments
 from lasso_cvx.model.outliers import Clipping, clip
-from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.penalties import Columns
 from lasso_cvx.model.regulariser import Regulariser
+from lasso_cvx.model.rows import counted_matrix, counted_rows
 from lasso_cvx.model.statement import Statement
 from lasso_cvx.model.units import normalised
 
@@ -43,30 +44,34 @@ class Data(NamedTuple):
         return self.response.scale / self.columns.scale
 
 
-def weighted_rows(problem: Statement) -> tuple[Any, Vector, Vector]:
-    """X, y and weights that sum to 1, without the rows of weight zero."""
-    X, y, weights = problem.X, problem.y, problem.sample_weight
-    if weights is None:
-        return X, y, np.full(len(y), 1 / len(y))
-    if not weights.all():
-        X, y, weights = X[weights > 0], read_only(y[weights > 0]), weights[weights > 0]
-    return X, y, weights / weights.sum()
-
-
 def condition_data(problem: Statement, clip_radius: float | None = None) -> Data:
     """Centre and scale. Outliers are clipped only if a radius is given."""
-    X, y, w = weighted_rows(problem)
-    loss, intercept = problem.loss, problem.fit_intercept
+    X, (loss, y, w, offset), intercept = counted_matrix(problem), counted_rows(problem), problem.fit_intercept
     loss.check(y, intercept)
-    clipping = None if clip_radius is None else clip(loss, y, w, intercept, clip_radius)
+    clipping = None
+    if clip_radius is not None and offset is None and not problem.row_data:
+        clipping = clip(loss, y, w, intercept, clip_radius)
     response = normalised(loss, y if clipping is None else clipping.y, w, intercept)
+    if offset is not None:
+        response = _with_offset(response, offset, float(w @ offset) if intercept else 0.0)
     data_fit = bind(response.loss, response.y, w)
     null_intercept, null_objective, slopes = _null_model(data_fit, intercept)
     u = w * -slopes
     sums, checksum = moments(X, w, u)
     problem.require_unchanged(checksum if X is problem.X else None)
-    columns, correlation = condition(X, w, u, sums, intercept, problem.names, problem.standardize)
+    centres_freely = problem.loss.shift_invariant and isinstance(X, np.ndarray)
+    columns, correlation = condition(
+        X, w, u, sums, intercept or centres_freely, problem.names, problem.standardize
+    )
+    if centres_freely:  # no intercept has to make up for it
+        columns = columns._replace(centre=np.zeros_like(columns.centre))
     return Data(columns, response, data_fit, clipping, null_intercept, null_objective, correlation)
+
+
+def _with_offset(response: Response, offset: Vector, centre: float) -> Response:
+    """The response with an offset in its loss. The intercept takes the offset's `centre`."""
+    loss = shifted(response.loss, response.y, (offset - centre) / response.scale)
+    return response._replace(loss=loss, shift=response.shift - centre)
 
 
 def _null_model(fit: DataFit, intercept: bool) -> tuple[float, float, Vector]:

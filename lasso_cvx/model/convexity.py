@@ -13,6 +13,7 @@ from lasso_cvx.errors import InputError
 from lasso_cvx.model.constraints import FunctionConstraint
 from lasso_cvx.model.losses import Loss
 from lasso_cvx.model.penalties import FunctionPenalty, Norm, Separable
+from lasso_cvx.model.rows import rows_of
 from lasso_cvx.model.statement import Statement
 
 _REMEDY = "Write it with CVXPY's atoms so that it follows the DCP rules."
@@ -33,7 +34,7 @@ def check_user_loss(problem: Statement) -> None:
     n = problem.shape[0]
     if not problem.loss.numeric:
         name = f"the loss {problem.loss!r}"
-        loss, y, w = problem.loss, problem.y, np.full(n, 1 / n)
+        loss, y, w, _ = rows_of(problem)
         losses = _convex(
             name,
             lambda eta: loss.expression(eta, y) if isinstance(loss, Loss) else loss.average(eta, y, w),

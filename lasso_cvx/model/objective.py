@@ -6,9 +6,9 @@ import numpy as np
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector, as_floats, column_label, per_column
-from lasso_cvx.model.conditioning import condition_data, regulariser_of, weighted_rows
-from lasso_cvx.model.data_fit import bind
+from lasso_cvx.model.conditioning import condition_data, regulariser_of
 from lasso_cvx.model.labels import fitted_coefficients
+from lasso_cvx.model.rows import counted_matrix, counted_rows
 from lasso_cvx.model.statement import Statement
 from lasso_cvx.model.units import best_shift_near, probe_units
 
@@ -19,13 +19,12 @@ def objective_of(problem: Statement, coef: Any, intercept: Any) -> float:
     coef = as_coefficients(problem, fitted_coefficients(coef), "coef")
     intercept = as_intercept(problem, intercept)
     problem.require_unchanged()
-    X, y, w = weighted_rows(problem)
-    fit, eta = bind(problem.loss, y, w), X @ coef
+    fit, eta = counted_rows(problem).data_fit, counted_matrix(problem) @ coef
     if intercept is None and problem.fit_intercept and fit.numeric:
         intercept = fit.best_shift(eta)
     elif intercept is None and problem.fit_intercept:
         units = probe_units(fit, True)
-        intercept = best_shift_near(fit, eta, units.shift - float(w @ eta), units.scale)
+        intercept = best_shift_near(fit, eta, units.shift - float(fit.w @ eta), units.scale)
     loss = float(fit.value(eta + (intercept or 0.0)))
     if over != "lam" or strength == 0:
         return loss

@@ -41,7 +41,7 @@ class Problem(Summary, Statement, Versioned):
         At most one: the penalty's multiplier; a budget, penalty(b) <= t; or that budget as a fraction of
         the unpenalised fit's penalty. Leave all out for a path or for selection.
     fit_intercept
-        Whether there is a b0. It is never penalised.
+        Whether there is a b0. It is never penalised. Cox's loss has none.
     standardize
         Penalise the coefficients of unit-variance columns (divisor n). Results stay in the units of X.
     sample_weight
@@ -49,6 +49,10 @@ class Problem(Summary, Statement, Versioned):
     frequency_weights
         Whether each sample weight counts repeated rows. No fit depends on it, but standard errors and
         criteria such as BIC do, and ask for it when the weights are whole numbers.
+    offset
+        A known part of each row's prediction, added to b0 + x_i'b, such as the logarithm of an exposure.
+    row_data
+        A dict of arrays with an entry for each row, which the loss receives by keyword.
     penalty_weights
         One per column, used as given: 0 frees a column and inf excludes it.
     constraints
@@ -63,7 +67,7 @@ class Problem(Summary, Statement, Versioned):
     row_labels
         The pandas index of X, or else of y or the sample weights, or None.
     classes
-        For logistic loss, the labels that y's 0 and 1 stand for.
+        For a loss of two classes, the labels that y's 0 and 1 stand for.
     """
 
     __module__ = "lasso_cvx"
@@ -82,11 +86,14 @@ class Problem(Summary, Statement, Versioned):
         standardize: bool = False,
         sample_weight: Any = None,
         frequency_weights: bool | None = None,
+        offset: Any = None,
+        row_data: Any = None,
         penalty_weights: Any = None,
         constraints: Any = (),
         split: bool = False,
     ) -> None:
-        row_labels = shared_index(X=X, y=y, sample_weight=sample_weight)
+        row_data = validation.named_columns(row_data)
+        row_labels = shared_index(**_by_row(X, y, sample_weight, offset, row_data))
         X, names = arrays.read_matrix(X)
         X, total = ownership.held_matrix(X, names)
         n, p = X.shape
@@ -101,9 +108,13 @@ class Problem(Summary, Statement, Versioned):
             classes=classes,
             loss=loss,
             penalty=L1() if penalty is None else as_penalty(penalty),
-            fit_intercept=validation.flag(fit_intercept, "fit_intercept"),
+            fit_intercept=validation.flag(fit_intercept, "fit_intercept") and not loss.shift_invariant,
             standardize=validation.flag(standardize, "standardize"),
             sample_weight=validation.sample_weights(sample_weight, n),
+            offset=None
+            if offset is None
+            else ownership.read_only(arrays.per_row(offset, n, "offset").copy()),
+            row_data={name: validation.row_values(values, n, name) for name, values in row_data.items()},
             penalty_weights=validation.penalty_weights(penalty_weights, p, names),
             constraints=as_constraints(constraints),
             split=validation.flag(split, "split"),
@@ -154,6 +165,8 @@ class Problem(Summary, Statement, Versioned):
             X=ownership.private_matrix(self.X[rows]),
             y=ownership.read_only(self.y[rows]),
             sample_weight=validation.sample_weights(weights, len(rows)),
+            offset=None if self.offset is None else ownership.read_only(self.offset[rows]),
+            row_data={name: ownership.read_only(values[rows]) for name, values in self.row_data.items()},
             row_labels=None if self.row_labels is None else self.row_labels[rows],
             _checksum=None,
         )
@@ -168,7 +181,8 @@ class Problem(Summary, Statement, Versioned):
             kept.update(lam=None, t=None, s=None)
         keeps_rows = any(kept.get(name) is not None for name in ("X", "y", "sample_weight"))
         if keeps_rows:
-            self.require_same_rows(**{name: changes.get(name) for name in ("X", "y", "sample_weight")})
+            given = (changes.get(name) for name in ("X", "y", "sample_weight", "offset"))
+            self.require_same_rows(**_by_row(*given, validation.named_columns(changes.get("row_data"))))
         if "X" in kept:
             kept["X"] = arrays.Named(self.X, self.names)
         else:
@@ -217,10 +231,19 @@ class Problem(Summary, Statement, Versioned):
         state = unstamped(state)
         weights = state["sample_weight"]
         counts = weights is not None and not (weights % 1).any()  # as version 0.1.0 read whole numbers
-        vars(self).update({"row_labels": None, "frequency_weights": counts or None} | state)
-        for name in ("X", "y", "sample_weight", "penalty_weights"):
-            if state[name] is not None:
-                ownership.read_only(state[name])
+        vars(self).update(
+            {"row_labels": None, "frequency_weights": counts or None, "offset": None, "row_data": {}} | state
+        )
+        for array in (
+            self.X,
+            self.y,
+            self.sample_weight,
+            self.penalty_weights,
+            self.offset,
+            *self.row_data.values(),
+        ):
+            if array is not None:
+                ownership.read_only(array)
         # Pickle's out-of-band buffers and joblib's memory maps share a large X with its source.
         vars(self).update(_checksum=checksum(self.X)[0] if self.X.size > ownership.MAX_COPIED else None)
 
@@ -237,7 +260,15 @@ class Problem(Summary, Statement, Versioned):
             "intercept" if self.fit_intercept else "no intercept",
             *["standardised"] * self.standardize,
             *["sample weights"] * (self.sample_weight is not None),
+            *["offset"] * (self.offset is not None),
+            *self.row_data,
             *["penalty weights"] * (self.penalty_weights is not None),
         ]
         n, p = self.shape
         return f"Problem: {self.form}, {n} rows × {p} columns", [*lines, ("options", ", ".join(options))]
+
+
+def _by_row(X: Any, y: Any, sample_weight: Any, offset: Any, row_data: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that have an entry for each row, by the names that messages give them."""
+    named = {f"row_data[{name!r}]": values for name, values in row_data.items()}
+    return {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset, **named}

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from lasso_cvx.model.arrays import Indices, Matrix, Vector
+from lasso_cvx.model.rows import net_response
 from lasso_cvx.model.statement import Statement
 
 
@@ -37,9 +38,9 @@ class Signal(NamedTuple):
 
 def signal_of(problem: Statement) -> Signal | None:
     """The problem as a signal, if its loss is squared and its X is one, however that was written."""
-    X, y, (n, p) = problem.X, problem.y, problem.shape
-    if not problem.loss.quadratic or y.ndim != 1 or (found := _lone_entries(X)) is None:
+    if not getattr(problem.loss, "quadratic", False) or (found := _lone_entries(problem.X)) is None:
         return None
+    y, (n, p) = net_response(problem), problem.shape
     columns, entries = found
     level = float(entries[0]) if entries[0] and (entries == entries[0]).all() else None
     given = problem.sample_weight

@@ -34,6 +34,8 @@ class Statement:
     fit_intercept: bool
     standardize: bool
     sample_weight: Vector | None
+    offset: Vector | None
+    row_data: dict[str, Any]
     penalty_weights: Vector | None
     constraints: tuple[Constraint, ...]
     split: bool
@@ -92,6 +94,15 @@ class Statement:
             if getattr(self, name) is not None:
                 return name, getattr(self, name)
         raise InputError("the problem has no strength. Pass lam, t or s, or use lc.solve_path or lc.select.")
+
+    def new_offset(self, offset: Any, X: Any, n: int) -> Any:
+        """The offset of the n new rows of X, to add to their predictions."""
+        if offset is None and self.offset is not None:
+            raise InputError(
+                "the problem has an offset, so its predictions need one too. Pass offset= with a value for "
+                "each new row, or offset=0 to leave it out."
+            )
+        return arrays.new_offset(offset, X, n)
 
     def require_same_rows(self, **arguments: Any) -> None:
         """Refuse pandas objects whose index is not that of the problem's rows."""

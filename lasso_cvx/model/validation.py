@@ -16,6 +16,7 @@ from lasso_cvx.model.labels import as_array
 from lasso_cvx.model.losses import BaseLoss, FunctionLoss
 from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.penalties import L1, Bridge, ElasticNet
+from lasso_cvx.model.rows import counted_rows
 from lasso_cvx.model.statement import Statement
 
 
@@ -37,8 +38,8 @@ def as_loss(loss: Any) -> BaseLoss:
 
 
 def response(y: Any, n: int, loss: BaseLoss) -> tuple[Vector, tuple[Any, Any] | None]:
-    """A read-only copy of y as numbers, and for logistic loss the labels of its two classes."""
-    vector, classes = labels(y, n) if loss.binary else (arrays.per_row(y, n, "y").copy(), None)
+    """A read-only copy of y as numbers, and the labels of its two classes if it has them."""
+    vector, classes = labels(y, n) if loss.binary else (loss.read(y, n).copy(), None)
     return read_only(vector), classes
 
 
@@ -54,7 +55,7 @@ def labels(y: Any, n: int) -> tuple[Vector, tuple[Any, Any]]:
     if len(classes) != 2:
         found = "only one class" if len(classes) == 1 else f"{len(classes)} classes"
         raise InputError(
-            f"logistic loss needs two classes, but y has {found}: {classes[:5].tolist()}. "
+            f"this loss needs two classes, but y has {found}: {classes[:5].tolist()}. "
             "Pass rows of exactly two classes, or compare one with the rest (y == label)."
         )
     order = frames.category_order(y)
@@ -71,6 +72,24 @@ def sample_weights(weights: Any, n: int) -> Vector | None:
     if not vector.any():
         raise InputError("sample_weight is zero in every row. Give at least one row a positive weight.")
     return read_only(vector.copy())
+
+
+def named_columns(row_data: Any) -> dict[str, Any]:
+    """`row_data` as a dict. A pandas frame stands for its columns."""
+    if row_data is None:
+        return {}
+    if not hasattr(row_data, "keys") or not all(isinstance(name, str) for name in row_data.keys()):  # noqa: SIM118
+        raise InputError('row_data must name its arrays. Pass a dict, as in {"exposure": values}.')
+    return dict(row_data)
+
+
+def row_values(values: Any, n: int, name: str) -> Any:
+    """A read-only copy of one of `row_data`'s arrays: numbers as floats, and labels as they are."""
+    what = f"row_data[{name!r}]"
+    array = as_array(values, what)
+    if array.dtype.kind == "f":
+        return read_only(arrays.per_row(array, n, what).copy())
+    return read_only(arrays.categories(array, n, what, "row").copy())
 
 
 def counting(frequency_weights: Any, weights: Vector | None) -> bool | None:
@@ -111,10 +130,10 @@ def row_positions(rows: Any, n: int) -> Indices:
 
 def check_terms(problem: Statement) -> None:
     """Refuse terms that do not fit the data, or each other."""
-    weights = problem.sample_weight
-    if problem.y @ problem.y < 1e-280 and problem.y.any():
+    rows = counted_rows(problem)
+    if rows.y @ rows.y < 1e-280 and rows.y.any():
         raise InputError("y is too small to square (below 1e-140). Rescale it.")
-    problem.loss.check(problem.y if weights is None else problem.y[weights > 0], problem.fit_intercept)
+    rows.loss.check(rows.y, problem.fit_intercept)
     always_fits = isinstance(problem.penalty, L1 | Bridge | ElasticNet) and problem.loss.numeric
     if always_fits and not problem.constraints and (problem.fit_intercept or not problem.standardize):
         return

@@ -17,6 +17,8 @@ class Options(TypedDict, total=False):
     standardize: bool
     sample_weight: Any
     frequency_weights: bool | None
+    offset: Any
+    row_data: Any
     penalty_weights: Any
     constraints: Any
 

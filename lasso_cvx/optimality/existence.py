@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy
+import scipy.linalg as la
 import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
@@ -10,15 +11,24 @@ from lasso_cvx.model.design import Design
 from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 
+FLAT = 1e-7  # of the curvature at zero; a fit that is converging to infinity has lost more than this
+
 
 def require_minimum(scaled: Scaled, eta: Vector, penalised: bool) -> None:
     """Refuse a problem whose unpenalised directions lower the loss without end.
 
     `eta` is a converged fit. `penalised` says whether a positive lam or a budget holds the penalty down.
     """
-    if scaled.data_fit.coercive:
+    if scaled.data_fit.coercive or scaled.data_fit.kink is not None:  # straight pieces reach their least
         return
     regulariser = scaled.regulariser.held_at_zero() if penalised else scaled.regulariser
+    remedy = "Give those columns a positive penalty weight" if penalised else "Pass lam > 0 or a budget t"
+    if not scaled.data_fit.separable:
+        if _has_run_off(scaled, regulariser, eta):
+            raise InputError(
+                f"unpenalised columns lower the loss without end, so no finite solution exists. {remedy}."
+            )
+        return
     low, high = scaled.data_fit.slope_range
     escape = (
         np.zeros_like(scaled.y) + (high == 0) - (low == 0)
@@ -37,8 +47,31 @@ def require_minimum(scaled: Scaled, eta: Vector, penalised: bool) -> None:
             if scaled.loss.binary or escape.all()
             else "the zeros of y are separable"
         )
-        remedy = "Give those columns a positive penalty weight" if penalised else "Pass lam > 0 or a budget t"
         raise InputError(f"{cause} by unpenalised columns, so no finite solution exists. {remedy}.")
+
+
+def _has_run_off(scaled: Scaled, regulariser: Regulariser, eta: Vector) -> bool:
+    """Whether a joint loss has lost its curvature, along free columns in which it had some at the start."""
+    lower, upper = regulariser.bounds
+    free = np.flatnonzero(np.isinf(lower) & np.isinf(upper) & ~scaled.columns.dead)
+    if not len(free):
+        return False
+    directions = scaled.design.take(free).dense().T
+    if regulariser.linear is not None:
+        directions = (
+            la.null_space(regulariser.linear.matrix[regulariser.linear.hard][:, free].toarray()).T
+            @ directions
+        )
+
+    def hessian(point: Vector, along: Vector) -> Vector:
+        return (along * scaled.w) @ scaled.data_fit.hessian(point)(along).T  # type: ignore[operator]
+
+    curvatures, axes = np.linalg.eigh(hessian(np.zeros_like(eta), directions))
+    curved = curvatures > 1e-9
+    if not curved.any():
+        return False
+    whitened = (axes[:, curved] / np.sqrt(curvatures[curved])).T @ directions
+    return bool(np.linalg.eigvalsh(hessian(eta, whitened))[0] < FLAT)
 
 
 def _escapes(

@@ -48,10 +48,10 @@ class Baseline(Summary):
         """The positions of the non-zero coefficients."""
         return np.flatnonzero(self.coef)
 
-    def predict(self, X: Any) -> Vector:
+    def predict(self, X: Any, offset: Any = None) -> Vector:
         """The fitted mean. A data frame's columns are matched by name."""
-        X = matching_matrix(X, len(self.coef), self.problem.names, "the new X")
-        return self.problem.loss.mean(X @ self.coef + self.intercept)
+        eta = matching_matrix(X, len(self.coef), self.problem.names, "the new X") @ self.coef + self.intercept
+        return self.problem.loss.mean(eta + self.problem.new_offset(offset, X, len(eta)))
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each column of X: its coefficient, with se and z if there are any."""

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from lasso_cvx.model.arrays import Indices, Mask, Matrix, Vector
 from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.rows import net_response
 from lasso_cvx.reference.dense import MAX_ENTRIES
 from lasso_cvx.reference.result import Raw, require
 from lasso_cvx.solving.preparation import prepare
@@ -41,6 +42,7 @@ class Reduced:
         regulariser, (name, lam) = scaled.user_regulariser, problem.strength
         require(name == "lam", f"{peer} takes lam, not a budget")
         require(scaled.numeric and regulariser.simple, f"{peer} lacks this problem's penalty or constraints")
+        require(problem.offset is None or problem.loss.of_residuals, f"{peer} is given no offset")
         columns = np.flatnonzero((regulariser.bounds[0] != 0) | (regulariser.bounds[1] != 0))
         regulariser = regulariser.take(columns)
         penalised, ridge = (
@@ -60,8 +62,8 @@ class Reduced:
         weights = None if problem.sample_weight is None else problem.sample_weight.copy()
         total = float(l1[0] + l2[0])
         return cls(
-            problem, X, problem.y.copy(), weights, problem.fit_intercept, lam * total, float(l1[0]) / total,
-            penalised, lower, upper, columns, scale,
+            problem, X, net_response(problem).copy(), weights, problem.fit_intercept, lam * total,
+            float(l1[0]) / total, penalised, lower, upper, columns, scale,
         )  # fmt: skip
 
     def positive(self, peer: str) -> bool:

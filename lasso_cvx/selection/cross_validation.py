@@ -7,11 +7,10 @@ import numpy as np
 
 from lasso_cvx.errors import InputError, LassoCvxError
 from lasso_cvx.model.arrays import Indices, Named, Vector
-from lasso_cvx.model.conditioning import weighted_rows
-from lasso_cvx.model.data_fit import bind
 from lasso_cvx.model.design import CHUNK
 from lasso_cvx.model.outliers import Clipping, clip
 from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.rows import Rows, counted_rows, rows_of
 from lasso_cvx.selection.folds import Fold, Folds
 from lasso_cvx.selection.metrics import Metric
 from lasso_cvx.selection.scores import Scores, lead_in
@@ -80,13 +79,16 @@ def _fold_scores(
         ) from None
     X, y = problem.X[test], problem.y[test]
     weights = None if problem.sample_weight is None else problem.sample_weight[test]
-    eta = path.linear_predictor(Named(X, None)).T
-    if clipping is None:
-        losses, constant = _losses(problem, eta, y, weights), 0.0
+    eta = path.linear_predictor(Named(X, None), None if problem.offset is None else 0).T
+    if problem.loss.compares_rows:
+        losses, constant = _added_losses(path, problem, train, test), 0.0
+    elif clipping is None:
+        losses, constant = _losses(rows_of(problem, test), eta), 0.0
     else:
-        losses, constant = _clipped_losses(problem, clipping, test, eta, weights)
+        losses, constant = _clipped_losses(problem, clipping, test, eta)
     if metric is not None:
-        scores, constant = metric(path, X, y, eta, weights), 0.0
+        offset = 0.0 if problem.offset is None else problem.offset[test]
+        scores, constant = metric(path, X, y, eta + offset, weights), 0.0
     else:
         scores = 2 * losses if problem.loss.likelihood else losses  # deviance
     if np.isnan(scores).any():
@@ -94,20 +96,32 @@ def _fold_scores(
     return scores, losses, constant
 
 
-def _clipped_losses(
-    problem: Problem, clipping: Clipping, test: Indices, eta: Vector, weights: Vector | None
-) -> tuple[Vector, float]:
+def _added_losses(path: Path, problem: Problem, train: Indices, test: Indices) -> Vector:
+    """What the held-out rows add to the summed loss, per unit of their weight.
+
+    For Cox's loss this is the cross-validated partial likelihood (Verweij and van Houwelingen, 1993).
+    """
+    both = np.append(train, test)
+    weights = np.ones(len(both)) if problem.sample_weight is None else problem.sample_weight[both]
+    eta = path.linear_predictor(Named(problem.X[both], None), 0).T
+    whole = weights.sum() * _losses(rows_of(problem, both), eta)
+    trained = weights[: len(train)].sum() * _losses(rows_of(problem, train), eta[:, : len(train)])
+    return (whole - trained) / weights[len(train) :].sum()
+
+
+def _clipped_losses(problem: Problem, clipping: Clipping, test: Indices, eta: Vector) -> tuple[Vector, float]:
     """The mean losses less a constant, and that constant: what the outliers add beyond their clipping.
 
     Predictions that come near a clipped response are scored under a wider clipping. The constant stays
     that of the first, so that all parts of a grid are comparable.
     """
-    given = problem.y[test]
+    held = rows_of(problem, test)
+    given = held.y
     places = test if problem.sample_weight is None else np.cumsum(problem.sample_weight > 0)[test] - 1
 
     def excess(y: Vector) -> float:
         centre = np.full((1, len(test)), clipping.centre)
-        further, clipped = (_losses(problem, centre, each, weights)[0] for each in (y, clipping.y[places]))
+        further, clipped = (_losses(held._replace(y=each), centre)[0] for each in (y, clipping.y[places]))
         return float(further - clipped)
 
     wider: Clipping | None = clipping
@@ -116,13 +130,13 @@ def _clipped_losses(
         edges = wider.edges[np.searchsorted(wider.rows, places[moved])]
         if not wider._replace(edges=edges).is_reached(eta[:, moved]):
             break
-        wider = clip(problem.loss, *weighted_rows(problem)[1:], problem.fit_intercept, wider.radius**2)
+        wider = clip(*counted_rows(problem)[:3], problem.fit_intercept, wider.radius**2)
     y = given if wider is None else wider.y[places]
-    return _losses(problem, eta, y, weights) - excess(y), excess(given)
+    return _losses(held._replace(y=y), eta) - excess(y), excess(given)
 
 
-def _losses(problem: Problem, eta: Vector, y: Vector, weights: Vector | None) -> Vector:
-    fit = bind(problem.loss, y, np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum())
+def _losses(rows: Rows, eta: Vector) -> Vector:
+    fit = rows.data_fit
     return np.concatenate(
         [fit.value(block) for block in np.array_split(eta, min(1 + eta.size // CHUNK, len(eta)))]
     )

@@ -9,6 +9,7 @@ from scipy.linalg import lapack
 
 from lasso_cvx.model.arrays import Indices, Named, Vector
 from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.rows import net_response
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.selection.folds import Folds
 
@@ -37,7 +38,7 @@ def _moments(scaled: Scaled, rows: Indices) -> Vector:
     problem, response = scaled.problem, scaled.response
     block = np.ones((len(rows), problem.shape[1] + 2))
     np.subtract(problem.X[rows], scaled.columns.centre, out=block[:, 1:-1])
-    block[:, -1] = problem.y[rows] - response.shift
+    block[:, -1] = net_response(problem)[rows] - response.shift
     if problem.sample_weight is not None:
         block *= np.sqrt(problem.sample_weight[rows, None] / problem.sample_weight.max())
     scale = np.r_[1, scaled.columns.scale, response.scale]
@@ -54,4 +55,4 @@ def _stand_in(scaled: Scaled, moments: Vector) -> Problem | None:
     rows = root * (factor - np.outer(normal, normal @ factor) / normal[0])
     X = rows[:, 1:-1] * scaled.columns.scale + scaled.columns.centre
     y = rows[:, -1] * scaled.response.scale + scaled.response.shift
-    return scaled.problem.replace(X=Named(X, scaled.problem.names), y=y, sample_weight=None)
+    return scaled.problem.replace(X=Named(X, scaled.problem.names), y=y, sample_weight=None, offset=None)

@@ -154,16 +154,19 @@ class Path(Summary, Versioned):
         ]
         return pd.DataFrame(rows, columns=["point", "lam", "t", "column", "event"])
 
-    def linear_predictor(self, X: Any) -> Vector:
-        """intercept + X coef, with a column for each point."""
-        X = matching_matrix(X, self.coefs.shape[1], self.problem.names, "the new X")
+    def linear_predictor(self, X: Any, offset: Any = None) -> Vector:
+        """intercept + X coef + offset, with a column for each point."""
+        matrix = matching_matrix(X, self.coefs.shape[1], self.problem.names, "the new X")
         used = np.flatnonzero(self.coefs.any(0))
-        used = used if len(used) < X.shape[1] / 4 else slice(None)  # type: ignore[assignment]
-        return X[:, used] @ self.coefs[:, used].T + self.intercepts
+        used = used if len(used) < matrix.shape[1] / 4 else slice(None)  # type: ignore[assignment]
+        eta = matrix[:, used] @ self.coefs[:, used].T + self.intercepts
+        if offset is not None or self.problem.offset is not None:
+            eta += self.problem.new_offset(offset, X, len(eta))[:, None]
+        return eta
 
-    def predict(self, X: Any) -> Vector:
+    def predict(self, X: Any, offset: Any = None) -> Vector:
         """The fitted mean, with a column for each point."""
-        return self.problem.loss.mean(self.linear_predictor(X))
+        return self.problem.loss.mean(self.linear_predictor(X, offset))
 
     def to_frame(self) -> pd.DataFrame:
         """The coefficients, with a row for each point, indexed by the grid."""

@@ -168,15 +168,14 @@ class Solution(Summary, Versioned):
     def _scaled(self) -> Scaled:
         return prepare(self.problem)
 
-    def linear_predictor(self, X: Any) -> Vector:
-        """intercept + X coef. A data frame's columns are matched by name."""
-        return (
-            matching_matrix(X, len(self.coef), self.problem.names, "the new X") @ self.coef + self.intercept
-        )
+    def linear_predictor(self, X: Any, offset: Any = None) -> Vector:
+        """intercept + X coef + offset. A data frame's columns are matched by name."""
+        eta = matching_matrix(X, len(self.coef), self.problem.names, "the new X") @ self.coef + self.intercept
+        return eta + self.problem.new_offset(offset, X, len(eta))
 
-    def predict(self, X: Any) -> Vector:
+    def predict(self, X: Any, offset: Any = None) -> Vector:
         """The fitted mean: for logistic loss the positive class's probability, for Poisson the rate."""
-        return self.problem.loss.mean(self.linear_predictor(X))
+        return self.problem.loss.mean(self.linear_predictor(X, offset))
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each column of X: its coefficient, and its pilot and shrinkage if it has them."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.rows import counted_matrix, counted_rows
 from lasso_cvx.solving.drivers.budget_range import full_penalty
 from lasso_cvx.solving.formulation import Formulation, formulate, require_size
 from lasso_cvx.solving.preparation import prepare
@@ -24,10 +25,8 @@ def to_cvxpy(problem: Problem) -> Formulation:
             "a bridge with q < 1 is not convex, so it is no CVXPY problem. lc.solve finds a stationary point "
             "through a sequence of weighted lassos."
         )
-    X, y, weights, regulariser = problem.X, problem.y, problem.sample_weight, scaled.user_regulariser
-    require_size(X.size)
-    if weights is not None and not weights.all():
-        X, y = X[weights > 0], y[weights > 0]
+    require_size(problem.X.size)
+    X, rows, regulariser = counted_matrix(problem), counted_rows(problem), scaled.user_regulariser
     budget = problem.t if problem.s is None else problem.s * full_penalty(scaled)
     strength = cp.Parameter(nonneg=True, name="lam" if budget is None else "t")
     strength.value = problem.lam if budget is None else budget
@@ -38,7 +37,7 @@ def to_cvxpy(problem: Problem) -> Formulation:
 
     def loss(variable: cp.Expression, intercept: cp.Expression) -> cp.Expression:
         eta = X @ (variable if pilot is None else cp.multiply(pilot, variable))
-        return problem.loss.average(eta + intercept if problem.fit_intercept else eta, y, scaled.w)
+        return rows.shifted_loss.average(eta + intercept if problem.fit_intercept else eta, rows.y, rows.w)
 
     form = formulate(
         loss,

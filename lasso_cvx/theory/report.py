@@ -14,6 +14,7 @@ from lasso_cvx.model.display import Summary
 from lasso_cvx.model.losses import Squared
 from lasso_cvx.model.penalties import L1
 from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.rows import net_response
 from lasso_cvx.model.validation import flag
 from lasso_cvx.solving.solution import Solution
 from lasso_cvx.theory.cone import MAX_ENTRIES, Cone
@@ -141,7 +142,7 @@ def _plain(problem: Problem) -> tuple[Matrix, Vector, Vector]:
             "excluded columns. Pass a fit of lc.lasso or lc.constrained_lasso without them."
         )
     problem.require_unchanged()
-    X, y = problem.X, problem.y
+    X, y = problem.X, net_response(problem)
     w = np.ones(n) if problem.sample_weight is None else problem.sample_weight / problem.sample_weight.mean()
     root = np.sqrt(w)[:, None]
     if problem.fit_intercept or problem.standardize:

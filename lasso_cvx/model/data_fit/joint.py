@@ -19,6 +19,7 @@ class JointFit(DataFit):
     def __init__(self, loss: Any, y: Vector, w: Vector) -> None:
         super().__init__(loss, y, w)
         self.smooth = self.differentiable = not loss.defines("prox")
+        self.coercive = loss.coercive
 
     def value(self, eta: Vector) -> Any:
         return np.apply_along_axis(self.loss.value, -1, eta, self.y, self.w)[()]

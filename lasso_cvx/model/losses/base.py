@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
+from functools import partial
+from inspect import signature
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -10,7 +13,8 @@ import numpy as np
 import scipy
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.arrays import Vector, per_row
+from lasso_cvx.model.losses.smoothness import is_continuous
 
 
 class Response(NamedTuple):
@@ -39,10 +43,19 @@ class BaseLoss:
         y holds two class labels, which are coded as 0 and 1.
     likelihood
         The loss is half the deviance of a model, so AIC and BIC apply and cross-validation doubles it.
+    of_residuals
+        It depends on y - eta alone, so an offset can be taken from y.
+    shift_invariant
+        A constant added to eta changes nothing, so a problem has no intercept.
+    compares_rows
+        A row's part in it depends on the others, so held-out rows are scored by what they add to the rest.
     """
 
     binary = False
     likelihood = False
+    of_residuals = False
+    shift_invariant = False
+    compares_rows = False
 
     @property
     def numeric(self) -> bool:
@@ -57,8 +70,26 @@ class BaseLoss:
         """What eta predicts on the scale of y."""
         return eta
 
+    def read(self, y: Any, n: int) -> Vector:
+        """The user's y, unless it holds classes, as finite numbers for each of n rows."""
+        return per_row(y, n, "y")
+
+    def for_rows(self, y: Vector, w: Vector, data: dict[str, Any]) -> tuple[BaseLoss, Vector]:
+        """The loss of these rows, and their y. Each method gets those of `data` that it has keywords for."""
+        if not data:
+            return self, y
+        require_keywords(self, self.expression, data)  # type: ignore[attr-defined]
+        bound = copy.copy(self)
+        for name in _SEE_ROWS:
+            if (method := getattr(bound, name, None)) and (wanted := keywords_for(method, data)):
+                vars(bound)[name] = partial(method, **wanted)
+        vars(bound).update(compilable=False, of_residuals=False)
+        return bound, y
+
     def check(self, y: Vector, intercept: bool) -> None:
         """Refuse a response that the loss cannot fit."""
+        if self.binary and y.min() == y.max():
+            raise InputError("y has only one class among the rows that count. Include rows of both classes.")
 
     def normalise(self, y: Vector, w: Vector, intercept: bool) -> Response:
         """The same loss in units where y is of order one, as far as the loss allows."""
@@ -68,10 +99,16 @@ class BaseLoss:
         return f"{type(self).__name__}()"
 
 
+# The methods that may take a problem's `row_data`.
+_SEE_ROWS = (
+    "expression", "value", "derivative", "gradient", "curvature", "hessian_product", "conjugate", "slopes",
+    "prox", "kink", "best_shift", "best_constant", "check",
+)  # fmt: skip
+
 # What holds only for the formula that it was declared with.
 _TIED_TO_FORMULA = (
     "quadratic", "smooth", "max_curvature", "compilable", "kink", "prox", "average", "normalise",
-    "best_shift", "best_constant",
+    "best_shift", "best_constant", "of_residuals",
 )  # fmt: skip
 
 
@@ -144,6 +181,10 @@ class Loss(BaseLoss):
         """Where a loss like Huber's or the pinball bends. Its prox then has a closed form."""
         return None
 
+    def is_smooth(self, y: Vector) -> bool:
+        """`smooth`, or what probing finds if that is None."""
+        return is_continuous(self, y) if self.smooth is None else self.smooth
+
     @property
     def numeric(self) -> bool:
         methods = ("value", "derivative", "curvature", "conjugate")
@@ -160,6 +201,22 @@ class Loss(BaseLoss):
     def best_shift(self, eta: Vector, y: Vector, w: Vector) -> float:
         """The constant that, added to eta, minimises the mean loss."""
         return shift_of_zero_slope(self, lambda moved: w @ self.derivative(moved, y), eta)
+
+
+def keywords_for(function: Callable[..., Any], data: dict[str, Any]) -> dict[str, Any]:
+    """The entries of `data` that a function takes."""
+    parameters = signature(function).parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    return {name: values for name, values in data.items() if takes_any or name in parameters}
+
+
+def require_keywords(loss: BaseLoss, function: Callable[..., Any], data: dict[str, Any]) -> None:
+    """Refuse row data that would have no effect."""
+    if unused := sorted(data.keys() - keywords_for(function, data).keys()):
+        raise InputError(
+            f"row_data has {unused[0]!r}, but the loss {loss!r} takes no such keyword. Add it to the loss's "
+            "arguments, or leave it out."
+        )
 
 
 def shift_of_zero_slope(loss: BaseLoss, slope_at: Callable[[Vector], Any], eta: Vector) -> float:

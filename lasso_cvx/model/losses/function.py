@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial, update_wrapper
+from typing import Any
 
 import cvxpy as cp
 
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.losses.base import Loss
+from lasso_cvx.model.losses.base import Loss, require_keywords
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,12 @@ class FunctionLoss(Loss):
 
     def expression(self, eta: cp.Expression, y: Vector) -> cp.Expression:
         return self.function(eta, y)
+
+    def for_rows(self, y: Vector, w: Vector, data: dict[str, Any]) -> tuple[Loss, Vector]:
+        if not data:
+            return self, y
+        require_keywords(self, self.function, data)
+        return FunctionLoss(update_wrapper(partial(self.function, **data), self.function)), y
 
     def __repr__(self) -> str:
         return getattr(self.function, "__name__", repr(self.function))

@@ -14,6 +14,7 @@ from lasso_cvx.model.losses.base import Kink, Loss, Response, robust_units
 class Huber(Loss):
     """r^2 / 2 for a residual r within `delta`, and delta * (|r| - delta / 2) beyond it."""
 
+    of_residuals = True
     smooth = True
     max_curvature = 1.0
 

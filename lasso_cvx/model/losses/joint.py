@@ -19,14 +19,17 @@ class JointLoss(BaseLoss):
     ----------
     root_mean_square
         The loss is exactly sqrt(w'(y - eta)^2), so it can be solved through squared loss.
+    coercive
+        It grows in every direction, apart from any in which it is constant. Otherwise it may have no minimum.
     """
 
     root_mean_square = False
+    coercive = True
 
     def __init_subclass__(cls) -> None:
         # A subclass that changes the formula must not inherit its parent's shortcuts.
         if "value" in vars(cls) or "gradient" in vars(cls):
-            for name in ("root_mean_square", "normalise"):
+            for name in ("root_mean_square", "of_residuals", "normalise"):
                 if name not in vars(cls):
                     setattr(cls, name, getattr(JointLoss, name))
 

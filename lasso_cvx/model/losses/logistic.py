@@ -7,7 +7,6 @@ import cvxpy as cp
 import numpy as np
 from scipy.special import expit
 
-from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import EPS, Vector
 from lasso_cvx.model.losses.base import Loss
 
@@ -47,10 +46,6 @@ class Logistic(Loss):
 
     def mean(self, eta: Vector) -> Vector:
         return expit(eta)
-
-    def check(self, y: Vector, intercept: bool) -> None:
-        if y.min() == y.max():
-            raise InputError("y has only one class among the rows that count. Include rows of both classes.")
 
     def best_constant(self, y: Vector, w: Vector) -> float:
         return float(np.log((w @ y) / (w @ (1 - y))))

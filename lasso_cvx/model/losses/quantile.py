@@ -15,6 +15,7 @@ from lasso_cvx.model.losses.base import Kink, Loss, Response, robust_units, weig
 class Quantile(Loss):
     """The pinball loss: tau * r for a residual r = y - eta above 0, and (tau - 1) * r below."""
 
+    of_residuals = True
     smooth = False
 
     tau: float = 0.5

@@ -54,6 +54,10 @@ class RescaledLoss(_Units, Loss):
 
 
 class RescaledJointLoss(_Units, JointLoss):
+    @property
+    def coercive(self) -> bool:  # type: ignore[override]
+        return self.loss.coercive
+
     def defines(self, name: str) -> bool:
         return self.loss.defines(name)
 

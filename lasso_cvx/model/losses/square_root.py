@@ -16,6 +16,7 @@ from lasso_cvx.model.losses.squared import Squared
 class SquareRoot(JointLoss):
     """sqrt(mean (y - eta)^2). The lam that suits it does not depend on the noise level."""
 
+    of_residuals = True
     root_mean_square = True
 
     def expression(self, eta: cp.Expression, y: Vector, w: Vector) -> cp.Expression:

@@ -14,6 +14,7 @@ class Squared(Loss):
     """(y - eta)^2 / 2."""
 
     likelihood = True
+    of_residuals = True
     quadratic = True
     smooth = True
     max_curvature = 1.0

@@ -1,0 +1,64 @@
+"""A problem's rows as its loss sees them: with their weights, offset and other data."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.data_fit import DataFit, bind
+from lasso_cvx.model.losses import BaseLoss
+from lasso_cvx.model.losses.shifted import shifted
+from lasso_cvx.model.ownership import read_only
+from lasso_cvx.model.statement import Statement
+
+
+class Rows(NamedTuple):
+    """Their mean loss is that of `loss` at b0 + X b + `offset`, under weights that sum to 1.
+
+    A loss of the residuals has no `offset` left, as that has been taken from y.
+    """
+
+    loss: BaseLoss
+    y: Vector
+    w: Vector
+    offset: Vector | None
+
+    @property
+    def shifted_loss(self) -> BaseLoss:
+        """The loss as a function of b0 + X b."""
+        return self.loss if self.offset is None else shifted(self.loss, self.y, self.offset)
+
+    @property
+    def data_fit(self) -> DataFit:
+        return bind(self.shifted_loss, self.y, self.w)
+
+
+def rows_of(problem: Statement, chosen: Any = slice(None)) -> Rows:
+    """The rows at these positions, or under this mask."""
+    y, weights = read_only(problem.y[chosen]), problem.sample_weight
+    w = np.full(len(y), 1 / len(y)) if weights is None else weights[chosen] / weights[chosen].sum()
+    data = {name: read_only(values[chosen]) for name, values in problem.row_data.items()}
+    loss, y = problem.loss.for_rows(y, w, data)
+    if problem.offset is None:
+        return Rows(loss, y, w, None)
+    offset = problem.offset[chosen]
+    return Rows(loss, y - offset, w, None) if loss.of_residuals else Rows(loss, y, w, offset)
+
+
+def counted_rows(problem: Statement) -> Rows:
+    """The rows of positive weight."""
+    weights = problem.sample_weight
+    return rows_of(problem) if weights is None else rows_of(problem, weights > 0)
+
+
+def counted_matrix(problem: Statement) -> Any:
+    """The same rows of X."""
+    weights = problem.sample_weight
+    return problem.X if weights is None or weights.all() else problem.X[weights > 0]
+
+
+def net_response(problem: Statement) -> Vector:
+    """For a loss of the residuals, the y that gives the same problem with no offset."""
+    return problem.y if problem.offset is None else read_only(problem.y - problem.offset)
