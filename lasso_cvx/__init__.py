@@ -9,6 +9,7 @@ from lasso_cvx.model.pickling import publish as _publish
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.variants import (
     adaptive_lasso,
+    basis_pursuit,
     bridge,
     constrained_lasso,
     garotte,
@@ -42,7 +43,8 @@ _publish(penalties, f"{__name__}.penalties", penalties.Penalty)
 # `estimators` and `plots` need extras, so `import *` leaves them out.
 __all__ = [
     "Certificate", "Formulation", "InputError", "LassoCvxError", "Path", "Problem", "Selection", "Solution",
-    "SolveError", "adaptive_lasso", "audit", "bootstrap", "bridge", "certify", "certify_cvxpy", "compare",
+    "SolveError", "adaptive_lasso", "audit", "basis_pursuit",
+    "bootstrap", "bridge", "certify", "certify_cvxpy", "compare",
     "constrained_lasso", "constraints", "datasets", "garotte", "lam_max", "lasso", "logistic_lasso", "losses",
     "penalties", "reference", "select", "solve", "solve_path", "split_lasso", "standard_errors", "studies",
     "testing", "theory", "to_cvxpy",

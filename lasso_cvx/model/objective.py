@@ -19,6 +19,8 @@ def objective_of(problem: Statement, coef: Any, intercept: Any) -> float:
     coef = as_coefficients(problem, fitted_coefficients(coef), "coef")
     intercept = as_intercept(problem, intercept)
     problem.require_unchanged()
+    if over == "max_loss":
+        return _penalty(problem, coef)
     fit, eta = counted_rows(problem).data_fit, counted_matrix(problem) @ coef
     if intercept is None and problem.fit_intercept and fit.numeric:
         intercept = fit.best_shift(eta)
@@ -28,8 +30,12 @@ def objective_of(problem: Statement, coef: Any, intercept: Any) -> float:
     loss = float(fit.value(eta + (intercept or 0.0)))
     if over != "lam" or strength == 0:
         return loss
+    return loss + strength * _penalty(problem, coef)
+
+
+def _penalty(problem: Statement, coef: Vector) -> float:
     regulariser, _ = regulariser_of(problem, condition_data(problem))
-    return loss + strength * float(regulariser.value(coef))
+    return float(regulariser.value(coef))
 
 
 def as_coefficients(problem: Statement, values: Any, what: str) -> Vector:

@@ -21,7 +21,7 @@ from lasso_cvx.model.objective import objective_of
 from lasso_cvx.model.penalties import L1, Adaptive, Bridge, ElasticNet, Garotte
 from lasso_cvx.model.penalties.base import as_penalty
 from lasso_cvx.model.pickling import State, Versioned, unstamped
-from lasso_cvx.model.statement import Statement
+from lasso_cvx.model.statement import STRENGTHS, Statement
 
 DERIVED = ("names", "row_labels", "classes", "_checksum")  # the fields that are not arguments
 
@@ -37,9 +37,10 @@ class Problem(Summary, Statement, Versioned):
         except that it shares an X of over a megabyte, and refuses to go on if that is changed.
     loss, penalty
         From `lc.losses` and `lc.penalties`, or functions of CVXPY expressions. By default, the lasso's.
-    lam, t, s
-        At most one: the penalty's multiplier; a budget, penalty(b) <= t; or that budget as a fraction of
-        the unpenalised fit's penalty. Leave all out for a path or for selection.
+    lam, t, s, max_loss
+        At most one: the penalty's multiplier; a budget, penalty(b) <= t; that budget as a fraction of the
+        unpenalised fit's penalty; or a limit on the mean loss, under which the penalty is minimised. Leave
+        all out for a path or for selection.
     fit_intercept
         Whether there is a b0. It is never penalised. Cox's loss has none.
     standardize
@@ -82,6 +83,7 @@ class Problem(Summary, Statement, Versioned):
         lam: float | None = None,
         t: float | None = None,
         s: float | None = None,
+        max_loss: float | None = None,
         fit_intercept: bool = True,
         standardize: bool = False,
         sample_weight: Any = None,
@@ -120,16 +122,20 @@ class Problem(Summary, Statement, Versioned):
             split=validation.flag(split, "split"),
         )
         vars(self).update(frequency_weights=validation.counting(frequency_weights, self.sample_weight))
-        self._set_strength(lam, t, s)
+        self._set_strength(lam, t, s, max_loss)
         validation.check_terms(self)
 
-    def _set_strength(self, lam: float | None, t: float | None, s: float | None) -> None:
-        given = {name: value for name, value in {"lam": lam, "t": t, "s": s}.items() if value is not None}
+    def _set_strength(self, *values: float | None) -> None:
+        given = {name: value for name, value in zip(STRENGTHS, values) if value is not None}
         if len(given) > 1:
-            raise InputError(f"{' and '.join(given)} each set the strength. Pass only one of lam, t and s.")
-        if given and lam is None and not self.convex:
-            raise InputError("a bridge with q < 1 is not convex, so a budget has no multiplier. Pass lam.")
-        vars(self).update(lam=None, t=None, s=None)
+            raise InputError(
+                f"{' and '.join(given)} each set the strength. Pass only one of lam, t and s, or max_loss."
+            )
+        if given and "lam" not in given and not self.convex:
+            raise InputError(
+                f"{self.penalty!r} is not convex, so a budget or limit has no multiplier. Pass lam."
+            )
+        vars(self).update(lam=None, t=None, s=None, max_loss=None)
         vars(self).update({name: arrays.as_number(value, name) for name, value in given.items()})
 
     @property
@@ -147,10 +153,17 @@ class Problem(Summary, Statement, Versioned):
             else "lasso variant"
         )
 
-    def at(self, *, lam: float | None = None, t: float | None = None, s: float | None = None) -> Problem:
+    def at(
+        self,
+        *,
+        lam: float | None = None,
+        t: float | None = None,
+        s: float | None = None,
+        max_loss: float | None = None,
+    ) -> Problem:
         """The same problem at another strength, or at none."""
         other = copy.copy(self)
-        other._set_strength(lam, t, s)
+        other._set_strength(lam, t, s, max_loss)
         return other
 
     def take(self, rows: Any) -> Problem:
@@ -175,10 +188,10 @@ class Problem(Summary, Statement, Versioned):
         return other
 
     def replace(self, **changes: Any) -> Problem:
-        """A problem with some arguments changed. A new lam, t or s takes the place of the old strength."""
+        """A problem with some arguments changed. A new strength takes the place of the old one."""
         kept = {name: value for name, value in vars(self).items() if name not in (*DERIVED, *changes)}
-        if changes.keys() & {"lam", "t", "s"}:
-            kept.update(lam=None, t=None, s=None)
+        if changes.keys() & STRENGTHS:
+            kept.update(dict.fromkeys(STRENGTHS))
         keeps_rows = any(kept.get(name) is not None for name in ("X", "y", "sample_weight"))
         if keeps_rows:
             given = (changes.get(name) for name in ("X", "y", "sample_weight", "offset"))
@@ -212,7 +225,7 @@ class Problem(Summary, Statement, Versioned):
     def objective(self, coef: Any, intercept: float | None = None) -> float:
         """The mean loss of any coefficients, plus lam times their penalty if the strength is lam.
 
-        Constraints and budgets are not checked; `lc.certify` does that.
+        Under max_loss it is their penalty. Constraints, budgets and limits are not checked; `lc.certify` does that.
 
         Parameters
         ----------
@@ -231,17 +244,10 @@ class Problem(Summary, Statement, Versioned):
         state = unstamped(state)
         weights = state["sample_weight"]
         counts = weights is not None and not (weights % 1).any()  # as version 0.1.0 read whole numbers
-        vars(self).update(
-            {"row_labels": None, "frequency_weights": counts or None, "offset": None, "row_data": {}} | state
-        )
-        for array in (
-            self.X,
-            self.y,
-            self.sample_weight,
-            self.penalty_weights,
-            self.offset,
-            *self.row_data.values(),
-        ):
+        since = {"row_labels": None, "offset": None, "row_data": {}, "max_loss": None}
+        vars(self).update(since | {"frequency_weights": counts or None} | state)
+        per_row = (self.y, self.sample_weight, self.offset, *self.row_data.values())
+        for array in (self.X, self.penalty_weights, *per_row):
             if array is not None:
                 ownership.read_only(array)
         # Pickle's out-of-band buffers and joblib's memory maps share a large X with its source.
@@ -249,9 +255,7 @@ class Problem(Summary, Statement, Versioned):
 
     def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:
         lines: list[tuple[object, object]] = [("loss", self.loss), ("penalty", self.penalty)]
-        lines += [
-            (name, getattr(self, name)) for name in ("lam", "t", "s") if getattr(self, name) is not None
-        ]
+        lines += [(name, getattr(self, name)) for name in STRENGTHS if getattr(self, name) is not None]
         if self.constraints:
             lines.append(("constraints", ", ".join(map(repr, self.constraints))))
         if self.classes:

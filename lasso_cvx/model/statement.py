@@ -17,6 +17,8 @@ from lasso_cvx.model.losses import BaseLoss
 from lasso_cvx.model.moments import checksum
 from lasso_cvx.model.penalties import Penalty
 
+STRENGTHS = ("lam", "t", "s", "max_loss")
+
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class Statement:
@@ -31,6 +33,7 @@ class Statement:
     lam: float | None
     t: float | None
     s: float | None
+    max_loss: float | None
     fit_intercept: bool
     standardize: bool
     sample_weight: Vector | None
@@ -89,8 +92,8 @@ class Statement:
 
     @property
     def strength(self) -> tuple[str, float]:
-        """Which of lam, t and s was given, and its value."""
-        for name in ("lam", "t", "s"):
+        """Which of lam, t, s and max_loss was given, and its value."""
+        for name in STRENGTHS:
             if getattr(self, name) is not None:
                 return name, getattr(self, name)
         raise InputError("the problem has no strength. Pass lam, t or s, or use lc.solve_path or lc.select.")

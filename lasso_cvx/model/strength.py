@@ -1,4 +1,4 @@
-"""How strongly the penalty acts: as a multiplier lam, or through a budget."""
+"""How strongly the penalty acts: as a multiplier lam, through a budget, or through a limit on the loss."""
 
 from __future__ import annotations
 
@@ -95,3 +95,9 @@ class Budget(Strength):
 
     def dual_term(self, lam: Vector) -> Vector:
         return lam * self.values
+
+
+class LossLimit(Strength):
+    """Minimise the penalty, subject to loss <= max_loss. It is met through budgets, so no engine sees it."""
+
+    budget = False

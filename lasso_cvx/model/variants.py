@@ -2,9 +2,12 @@
 
 from typing import Any, TypedDict, Unpack
 
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.arrays import as_number
 from lasso_cvx.model.losses import Logistic
 from lasso_cvx.model.penalties import Adaptive, Bridge, Garotte
 from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.statement import STRENGTHS
 
 
 class Options(TypedDict, total=False):
@@ -13,6 +16,7 @@ class Options(TypedDict, total=False):
     lam: float | None
     t: float | None
     s: float | None
+    max_loss: float | None
     fit_intercept: bool
     standardize: bool
     sample_weight: Any
@@ -36,6 +40,20 @@ def constrained_lasso(X: Any, y: Any, t: float | None = None, **options: Any) ->
 def split_lasso(X: Any, y: Any, t: float | None = None, **options: Any) -> Problem:
     """The lasso in 2p non-negative variables, b = b⁺ - b⁻, with sum(b⁺ + b⁻) <= t. Or pass `s` or `lam`."""
     return Problem(X, y, t=t, split=True, **options)
+
+
+def basis_pursuit(X: Any, y: Any, radius: float = 0.0, **options: Any) -> Problem:
+    """Minimise sum|b_j| subject to |y - X b|_2 <= radius. By default there is no intercept.
+
+    With sample weights, each squared residual counts as often as its weight.
+    """
+    problem = Problem(X, y, **{"fit_intercept": False} | options)
+    if not getattr(problem.loss, "quadratic", False) or options.keys() & STRENGTHS:
+        raise InputError(
+            "the radius sets the strength, for squared loss. Use lc.Problem(..., max_loss=m) instead."
+        )
+    rows = problem.shape[0] if problem.sample_weight is None else problem.sample_weight.sum()
+    return problem.at(max_loss=as_number(radius, "radius") ** 2 / (2 * rows))
 
 
 def garotte(X: Any, y: Any, *, pilot: Any = "ols", **options: Unpack[Options]) -> Problem:

@@ -44,6 +44,7 @@ class Dense(NamedTuple):
             scaled.regulariser.simple,
             "this reference lacks that penalty",
         )
+        require(problem.max_loss is None, "this reference takes lam or a budget")
         lower, upper = scaled.regulariser.bounds
         columns = np.flatnonzero(~scaled.columns.dead & (lower < upper))
         require(len(columns), "every column is constant or excluded")

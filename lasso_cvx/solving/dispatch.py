@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from lasso_cvx.errors import InputError
+from lasso_cvx.model.losses import SquareRoot
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.model.strength import Budget, Lam, Strength
+from lasso_cvx.model.strength import Budget, Lam, LossLimit, Strength
 from lasso_cvx.solving import plan
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.conic.bounds import warn_unknown
@@ -16,14 +17,17 @@ from lasso_cvx.solving.drivers.budget_range import full_penalty, least_penalty
 from lasso_cvx.solving.drivers.convex import Start, answers
 from lasso_cvx.solving.drivers.lam_max import user_lam_max
 from lasso_cvx.solving.drivers.local_linear_approximation import stationary_points
+from lasso_cvx.solving.drivers.loss_limit import LimitSearch
 from lasso_cvx.solving.drivers.outliers import reaches, widened
 
 
 def given_strength(scaled: Scaled) -> Strength:
-    """The problem's own lam or budget."""
+    """The problem's own lam, budget or limit on the loss."""
     name, value = scaled.problem.strength
     if name == "lam":
         return Lam(value)
+    if name == "max_loss":
+        return LossLimit(value)
     return Budget(value * full_penalty(scaled) if name == "s" and value else value)
 
 
@@ -31,6 +35,8 @@ def dispatch(
     scaled: Scaled, strength: Strength, solver: str | None, tol: float, cvxpy_first: bool = False
 ) -> list[Answer]:
     """An answer for each strength, in the order given."""
+    if isinstance(strength, LossLimit):
+        return [_within(scaled, limit, solver, tol) for limit in strength.values.tolist()]
     found = clipped_answers(scaled, strength, solver, tol, cvxpy_first)
     if scaled.clipping is not None and (again := [k for k, one in enumerate(found) if reaches(scaled, one)]):
         for k, answer in zip(again, dispatch(widened(scaled), strength[again], solver, tol, cvxpy_first)):
@@ -38,6 +44,27 @@ def dispatch(
     elif not scaled.numeric and (worst := max(answer.error for answer in found)) > tol:
         warn_unknown(worst, tol)
     return found
+
+
+def _within(scaled: Scaled, limit: float, solver: str | None, tol: float) -> Answer:
+    """The least penalty within a limit on the loss. It takes a series of solves, as a path does."""
+
+    def solve(data: Scaled, strength: Strength) -> Answer:
+        return dispatch(data, strength, solver, tol)[0]
+
+    if limit > 0 or not (scaled.problem.loss.of_residuals and scaled.numeric):
+        return LimitSearch(scaled, limit, solve).run(tol)
+    # Any loss of the residuals is zero just where their norm is, and the norm has a corner there.
+    norm = _with_norm_loss(scaled)
+    answer = LimitSearch(norm, 0.0, solve).run_exact_penalty(tol)
+    return answer._replace(evidence=replace(answer.evidence, lam=np.zeros_like(answer.evidence.lam)))
+
+
+def _with_norm_loss(scaled: Scaled) -> Scaled:
+    """The problem with the residuals' root mean square as its loss. A pilot stays that of its own loss."""
+    norm = Scaled.of(scaled.problem.replace(loss=SquareRoot(), penalty=None, constraints=()))
+    user = scaled.user_regulariser
+    return replace(norm, regulariser=user.scaled(norm.factor), user_regulariser=user, pilot=scaled.pilot)
 
 
 def clipped_answers(

@@ -26,9 +26,10 @@ class Formulation(Summary):
     coef, intercept, loss, penalty
         Expressions to read values from, or to build another problem on.
     strength
-        The Parameter that holds lam, or the budget t.
+        The Parameter that holds lam, the budget t or max_loss.
     budget
-        The budget's constraint, whose dual value is lam. None if lam is given.
+        The budget's constraint, whose dual value is lam; or that of max_loss, whose dual value is 1 / lam.
+        None if lam is given.
     positive, negative
         The split's two non-negative variables. Otherwise None.
     shrinkage
@@ -48,9 +49,8 @@ class Formulation(Summary):
 
     def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:
         variables = ", ".join(f"{v.name()} ({v.size})" for v in self.problem.variables())
-        strength = "t" if self.budget is not None else "lam"
         lines = [("variables", variables), ("constraints", len(self.problem.constraints))]
-        return "CVXPY formulation", [*lines, (strength, self.strength.value)]
+        return "CVXPY formulation", [*lines, (self.strength.name(), self.strength.value)]
 
 
 def require_size(entries: int) -> None:

@@ -11,7 +11,7 @@ from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.dependence import DEPENDENCE_TOL
 from lasso_cvx.model.scaled import OutlierReached, Scaled
-from lasso_cvx.model.strength import Strength
+from lasso_cvx.model.strength import Lam, LossLimit, Strength
 from lasso_cvx.model.units import best_shift_near
 from lasso_cvx.optimality.certificate import Certificate, Verdict
 from lasso_cvx.optimality.dual import dual_point
@@ -24,9 +24,10 @@ from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.conic.bounds import warn_unknown
 from lasso_cvx.solving.conic.measure import Measure
 from lasso_cvx.solving.conic.symbolic import Symbolic
-from lasso_cvx.solving.dispatch import clipped_answers, without_budget
+from lasso_cvx.solving.dispatch import clipped_answers, dispatch, without_budget
 from lasso_cvx.solving.drivers.convex import exact_point
 from lasso_cvx.solving.drivers.local_linear_approximation import stationarity, tangent
+from lasso_cvx.solving.drivers.loss_limit import under_limit
 from lasso_cvx.solving.drivers.nearby import ORDINARY, as_given, data_of
 from lasso_cvx.solving.drivers.outliers import reaches, widening
 
@@ -62,6 +63,8 @@ def judge(
     own answer is used: any dual point gives a valid one. `overlap` is the smaller of the split's two parts,
     which the penalty pays for twice.
     """
+    if isinstance(strength, LossLimit):
+        return _judge_within(scaled, strength, coef, intercept, tol, overlap)
     with np.errstate(over="ignore", invalid="ignore"):
         x, x0 = scaled.from_user(coef, intercept or 0.0)
         best_x0 = intercept is None and scaled.intercept
@@ -75,6 +78,31 @@ def judge(
         evidence = replace(judgement.evidence, coef=coef[None].copy())
         return Judgement(replace(judgement.certificate, coef=coef.copy()), evidence, judgement.reference)
     return judgement
+
+
+def _judge_within(
+    scaled: Scaled,
+    limit: LossLimit,
+    coef: Vector,
+    intercept: float | None,
+    tol: float,
+    overlap: Vector | None,
+) -> Judgement:
+    """Under a limit on the loss, the bound is that of our own answer, and the residuals are at its lam."""
+    reference = dispatch(scaled, limit, None, np.inf if scaled.numeric else tol)[0]
+    best, row = reference.evidence, reference.row
+    x, x0 = scaled.from_user(coef, intercept or 0.0)
+    candidate = _Candidate(x, None if intercept is None and scaled.intercept else x0, None)
+    lam = min(best.lam.item(row) / scaled.unit, 1e300)
+    point, unbounded = _point(scaled, candidate, lam), Bound(np.full(1, -np.inf), best.duals)
+    if limit.value > 0:
+        point = _with_multipliers(scaled, point, reference.point())
+    # With no penalty in the objective, the evidence holds the loss itself.
+    shared = None if overlap is None else overlap / scaled.factor
+    evidence = _measure(scaled, Lam(0.0), point, shared, unbounded, point)
+    loss = evidence.objective.item(0) + evidence.constant
+    evidence = under_limit(scaled, evidence, loss, limit.value, best.bound.item(row))
+    return _judgement(scaled, evidence, reference, tol)
 
 
 def _point(scaled: Scaled, candidate: _Candidate, lam: float, near: Points | None = None) -> Points:

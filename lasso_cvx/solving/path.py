@@ -19,7 +19,7 @@ from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.pickling import State, Versioned
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.model.strength import Budget, Lam
+from lasso_cvx.model.strength import Budget, Lam, LossLimit
 from lasso_cvx.optimality.evidence import Evidence
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import solver_name
@@ -77,7 +77,7 @@ class Path(Summary, Versioned):
             parts = evidence.lam, evidence.penalty, evidence.intercept, evidence.objective + evidence.constant
             figures[:, part] = np.array([*parts, evidence.relative_gap])[:, chosen]
         lams, penalties, self.intercepts, self.objectives, gaps = figures
-        self.lams = read_only(grid.copy() if budgets is None else lams)
+        self.lams = read_only(grid.copy() if over == "lam" else lams)
         self.ts = read_only(penalties if budgets is None else budgets.copy())
         self.relative_gaps = np.maximum(gaps, 0)
 
@@ -226,8 +226,9 @@ def solve_path(
 
 def path_on(scaled: Scaled, over: str, grid: Vector, solver: str | None = None, tol: float = 1e-6) -> Path:
     """The path of a prepared problem on a grid from `make_grid`."""
-    budgets = None if over == "lam" else grid * (full_penalty(scaled) if over == "s" else 1)
-    found = dispatch(scaled, Lam(grid) if budgets is None else Budget(budgets), solver, tol)
+    budgets = grid * (full_penalty(scaled) if over == "s" else 1) if over in ("t", "s") else None
+    strength = Lam(grid) if over == "lam" else LossLimit(grid) if budgets is None else Budget(budgets)
+    found = dispatch(scaled, strength, solver, tol)
     return Path(scaled, over, grid, budgets, found, tol)
 
 

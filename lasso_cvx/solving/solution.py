@@ -45,11 +45,11 @@ class Solution(Summary, Versioned):
     coef, intercept
         In the units of X, with exact zeros.
     lam
-        As given, or the budget's multiplier: 0 if the budget is slack.
+        As given, or the one that gives the same fit: 0 if a budget is slack, or if max_loss is 0.
     t
-        The budget, or the penalty of the coefficients if lam was given.
+        The budget, or else the penalty of the coefficients.
     objective
-        The mean loss, plus lam times the penalty if lam was given.
+        The mean loss, plus lam times the penalty if lam was given. Under max_loss, the penalty.
     solver
         The solver that answered.
     pilot
@@ -151,6 +151,8 @@ class Solution(Summary, Versioned):
         """Whether no other optimum exists. None for users' own terms, q < 1, or a huge support."""
         scaled = self._scaled()
         if not (scaled.numeric and self.problem.convex):
+            return None
+        if self.problem.max_loss is not None and not 0 < self.lam < np.inf:
             return None
         scaled = covering(scaled, self.certificate.coef, self.intercept)
         scaled = data_of(scaled, self.certificate.data_distance)

@@ -8,7 +8,7 @@ from lasso_cvx.errors import InputError, SolveError
 from lasso_cvx.model.arrays import as_number
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
-from lasso_cvx.model.strength import Strength
+from lasso_cvx.model.strength import LossLimit, Strength
 from lasso_cvx.optimality.certificate import Certificate
 from lasso_cvx.solving import plan
 from lasso_cvx.solving.answer import Answer
@@ -60,6 +60,10 @@ def _unrefined(scaled: Scaled, given: Strength, solver: str | None, tol: float) 
     if not scaled.regulariser.convex:
         raise InputError(
             "a bridge with q < 1 is not one CVXPY problem, so no solver answers it alone. Pass refine=True."
+        )
+    if isinstance(given, LossLimit):
+        raise InputError(
+            "max_loss is met by a series of solves. Pass refine=True, or solve lc.to_cvxpy(problem)."
         )
     working, strength, reasons = WorkingSet.of_all(scaled), given.in_units(scaled.unit), []
     names = [name for name in plan.solvers(scaled, strength, solver, True) if name != ACTIVE_SET]

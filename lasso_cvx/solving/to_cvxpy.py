@@ -48,4 +48,19 @@ def to_cvxpy(problem: Problem) -> Formulation:
         split=problem.split,
         name="b" if pilot is None else "c",
     )
+    if problem.max_loss is not None:
+        equality = None
+        if problem.max_loss == 0 and problem.loss.of_residuals:  # a solver needs this one written out
+            equality = (
+                X @ (form.coef if pilot is None else cp.multiply(pilot, form.coef)) + form.intercept == rows.y
+            )
+        form = _with_limit(form, problem.max_loss, equality)
     return form if pilot is None else replace(form, coef=cp.multiply(pilot, form.coef), shrinkage=form.coef)
+
+
+def _with_limit(form: Formulation, max_loss: float, equality: cp.Constraint | None) -> Formulation:
+    """The same terms, with the penalty as the objective and the loss in a constraint."""
+    strength = cp.Parameter(nonneg=True, name="max_loss", value=max_loss)
+    limit = form.loss <= strength if equality is None else equality
+    problem = cp.Problem(cp.Minimize(form.penalty), [limit, *form.problem.constraints])
+    return replace(form, problem=problem, strength=strength, budget=limit)

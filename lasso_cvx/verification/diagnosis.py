@@ -23,6 +23,8 @@ def diagnose(subject: Subject) -> Finding:
     """The cause, or empty words where there is doubt."""
     if subject.certificate.verdict == "unknown" or not np.abs(subject.x).max() < 1e50:
         return UNSURE
+    if subject.scaled.problem.max_loss is not None:
+        return _infeasible(subject) or _all_zero(subject) or UNSURE
     exact = patterns.wrong_parts, patterns.wrong_intercept, patterns.altered_optimum, patterns.unshrunk
     for test in exact:
         if finding := test(subject):
@@ -46,6 +48,10 @@ def _infeasible(subject: Subject) -> Finding | None:
     outside = np.abs(subject.x - np.clip(subject.x, *subject.scaled.regulariser.bounds))
     if len(columns := np.flatnonzero(outside > subject.tol)):
         return Finding("infeasible", f"a bound or sign is broken by {subject.certificate.listed(columns)}")
+    if (problem := subject.scaled.problem).max_loss is not None:
+        loss = problem.at(lam=0).objective(subject.candidate.coef, subject.intercept)
+        if loss > problem.max_loss:
+            return Finding("infeasible", f"its loss, {loss:.8g}, is over the limit of {problem.max_loss:.8g}")
     return None
 
 

@@ -23,7 +23,8 @@ def proved_zeros(subject: Subject) -> Indices:
     zero = (lower == 0) & (upper == 0)
     if subject.budget and subject.strength == 0:
         return np.flatnonzero(zero | regulariser.penalised)
-    if np.isinf(curvature) or not (subject.smooth and regulariser.convex):
+    in_loss_units = subject.scaled.problem.max_loss is None  # otherwise the gap is one of penalties
+    if np.isinf(curvature) or not (subject.smooth and regulariser.convex and in_loss_units):
         return np.flatnonzero(zero)
     radius = np.sqrt(2 * curvature * _excess(subject, curvature)) + 1e-12
     if not np.isfinite(radius):

@@ -28,7 +28,7 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """`given` is the problem's lam or t, in the user's units."""
+    """`given` is the problem's strength, in the user's units."""
 
     scaled: Scaled
     given: Strength
