@@ -32,13 +32,6 @@ class Gaussian(L.Loss):
         return u * (u / 2 + y)
 
 
-class ScaledGaussian(Gaussian):
-    def normalise(self, y, w, intercept):
-        shift = w @ y if intercept else 0.0
-        scale = np.sqrt(w @ (y - shift) ** 2)
-        return L.Response(self, (y - shift) / scale, shift, scale, scale**2)
-
-
 class Bernoulli(L.Loss):
     binary = likelihood = smooth = compilable = True
     max_curvature = 0.25

@@ -11,7 +11,7 @@ from tests import renamed_terms as renamed
 L, P, C = lc.losses, lc.penalties, lc.constraints
 GROUPS, BENDS = np.arange(9) // 3, np.diff(np.eye(9), 2, axis=0)
 PAIRS = {
-    "squared": ("loss", L.Squared(), renamed.ScaledGaussian()),
+    "squared": ("loss", L.Squared(), renamed.Gaussian()),
     "logistic": ("loss", L.Logistic(), renamed.Bernoulli()),
     "poisson": ("loss", L.Poisson(), renamed.Counts()),
     "huber": ("loss", L.Huber(0.8), renamed.Clipped(0.8)),
@@ -118,13 +118,3 @@ def test_selections_are_the_same(name, criterion):
         assert_same_fit(expected.solution, found.solution)
     else:
         assert criterion != "cv"
-
-
-@pytest.mark.xfail(reason="the quadratic routes assume a centred y, which only `normalise` gives")
-def test_a_quadratic_loss_need_not_normalise_itself():
-    original = problems("squared")[0]
-    expected, found = (
-        lc.solve_path(p, lams=4) for p in (original, original.replace(loss=renamed.Gaussian()))
-    )
-    assert_close(found.intercepts, expected.intercepts)
-    assert_same_fit(expected[-1], found[-1])

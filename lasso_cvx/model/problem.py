@@ -21,7 +21,7 @@ from lasso_cvx.model.objective import objective_of
 from lasso_cvx.model.penalties import L1, Adaptive, Bridge, ElasticNet, Garotte
 from lasso_cvx.model.penalties.base import as_penalty
 from lasso_cvx.model.pickling import State, Versioned, unstamped
-from lasso_cvx.model.statement import STRENGTHS, Statement
+from lasso_cvx.model.statement import NOT_CONVEX, STRENGTHS, Statement
 
 DERIVED = ("names", "row_labels", "classes", "_checksum")  # the fields that are not arguments
 
@@ -132,9 +132,7 @@ class Problem(Summary, Statement, Versioned):
                 f"{' and '.join(given)} each set the strength. Pass only one of lam, t and s, or max_loss."
             )
         if given and "lam" not in given and not self.convex:
-            raise InputError(
-                f"{self.penalty!r} is not convex, so a budget or limit has no multiplier. Pass lam."
-            )
+            raise InputError(f"{NOT_CONVEX}, so a budget or limit has no multiplier. Pass lam.")
         vars(self).update(lam=None, t=None, s=None, max_loss=None)
         vars(self).update({name: arrays.as_number(value, name) for name, value in given.items()})
 
@@ -225,7 +223,7 @@ class Problem(Summary, Statement, Versioned):
     def objective(self, coef: Any, intercept: float | None = None) -> float:
         """The mean loss of any coefficients, plus lam times their penalty if the strength is lam.
 
-        Under max_loss it is their penalty. Constraints, budgets and limits are not checked; `lc.certify` does that.
+        Under max_loss it is their penalty. Constraints and limits are not checked; `lc.certify` does that.
 
         Parameters
         ----------

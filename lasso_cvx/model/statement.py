@@ -17,6 +17,7 @@ from lasso_cvx.model.losses import BaseLoss
 from lasso_cvx.model.moments import checksum
 from lasso_cvx.model.penalties import Penalty
 
+NOT_CONVEX = "MCP, SCAD and a bridge with q < 1 are not convex"
 STRENGTHS = ("lam", "t", "s", "max_loss")
 
 

@@ -9,7 +9,7 @@ import scipy
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.data_fit import DataFit, bind
 from lasso_cvx.model.expressions import typical
-from lasso_cvx.model.losses import BaseLoss, Response
+from lasso_cvx.model.losses import BaseLoss, Response, Squared
 from lasso_cvx.model.losses.rescaled import RescaledJointLoss, RescaledLoss, power_of_two
 
 
@@ -58,6 +58,8 @@ def probe_units(fit: DataFit, intercept: bool) -> Units:
 
 def normalised(loss: BaseLoss, y: Vector, w: Vector, intercept: bool) -> Response:
     """The loss in units of order one: its own, or those that its null model shows if it has none."""
+    if getattr(loss, "quadratic", False):  # a Gram matrix stands in for the rows only if y is centred
+        return Squared().normalise(y, w, intercept)._replace(loss=loss)
     if type(loss).normalise is not BaseLoss.normalise or loss.binary or not loss.numeric:
         return loss.normalise(y, w, intercept)
     fit = bind(loss, y, w)

@@ -58,6 +58,7 @@ TAKES_DATA = {
     "bridge": lambda **data: lc.bridge(**data, q=2, lam=0.1),
     "logistic_lasso": lambda **data: lc.logistic_lasso(**data, lam=0.1),
     "adaptive_lasso": lambda **data: lc.adaptive_lasso(**data, lam=0.1),
+    "basis_pursuit": lc.basis_pursuit,
     "least_squares": reference.least_squares,
     "ridge": lambda **data: reference.ridge(**data, lam=0.1),
     "best_subset": reference.best_subset,

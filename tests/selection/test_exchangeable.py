@@ -41,7 +41,7 @@ class Shifted(lc.losses.Loss):
 def test_it_is_solved_but_not_resampled(loss):
     fit = lc.solve(lc.Problem(X, Y, loss=loss, lam=0.1))
     for resample in (lambda: lc.select(fit.problem), lambda: lc.standard_errors(fit)):
-        with pytest.raises(lc.InputError, match="an offset is a column of X"):
+        with pytest.raises(lc.InputError, match="pass that as offset"):
             resample()
 
 

@@ -107,7 +107,7 @@ class LimitSearch:
         return self._passing(tol)
 
     def run_exact_penalty(self, tol: float) -> Answer:
-        """The same for a loss with a corner at its limit of zero, which any lam that is small enough meets."""
+        """The same for a loss with a corner at its limit of zero, which any small enough lam meets."""
         lam = natural_lam(self.scaled) * self.scaled.unit / 100
         for _ in range(4):
             tangent = self._try(Lam(lam))
@@ -169,6 +169,6 @@ class LimitSearch:
 
     def _unreachable(self, least: float, words: str) -> InputError:
         return InputError(
-            f"max_loss = {self.limit:g} cannot be reached: {words} {abs(least):.6g}. "
+            f"max_loss = {self.limit:g} cannot be reached: {words} {round(least, 200) + 0.0:.6g}. "
             "Raise max_loss, or relax a constraint."
         )
