@@ -27,6 +27,17 @@ class Proximal(NamedTuple):
     roots: Callable[[], Roots] = list
 
 
+class Pieces(NamedTuple):
+    """A norm as the least sum over groups of |a * z|_2, where the entries z of each column add up to x.
+
+    Each array has a value for each entry. Groups are numbered from 0, and every column has an entry.
+    """
+
+    column: Indices
+    a: Vector
+    group: Indices
+
+
 class Term:
     """A function of x that is least, and zero, at zero. Leading axes of x hold several points."""
 
@@ -133,6 +144,16 @@ class ProxTerm(Term):
     def cones(self) -> tuple[Vector, Indices] | None:
         """Weights a and labels, if the term is the sum over those groups of |a * x|_2."""
         return None
+
+    @property
+    def pieces(self) -> Pieces | None:
+        """The term as a group norm of copies of the columns, if it is one."""
+        cones = self.cones
+        return None if cones is None else Pieces(np.arange(len(cones[0])), *cones)
+
+    def split(self, x: Vector) -> Vector:
+        """The entries of `pieces` at which the sum is least."""
+        return x
 
     @property
     def power(self) -> tuple[Vector, float] | None:

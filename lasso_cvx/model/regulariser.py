@@ -279,7 +279,10 @@ class Regulariser:
         """These columns, with the rest of their blocks."""
         for term in self.prox_terms:
             if not term.entrywise:
-                columns = np.flatnonzero(np.isin(term.blocks, term.blocks[columns]))
+                blocks = term.blocks
+                touched = np.zeros(blocks.max(initial=0) + 1, bool)
+                touched[blocks[columns]] = True
+                columns = np.flatnonzero(touched[blocks])
         return columns
 
     def take(self, columns: Indices, rows: bool = True) -> Regulariser:

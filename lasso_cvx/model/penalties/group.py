@@ -18,6 +18,7 @@ from lasso_cvx.model.arrays import (
     as_floats,
     with_entries,
 )
+from lasso_cvx.model.compiled import compiled
 from lasso_cvx.model.labels import Labelled, as_vector
 from lasso_cvx.model.ownership import OwnsFields
 from lasso_cvx.model.penalties.base import Columns, Penalty, group_labels
@@ -38,26 +39,29 @@ class Group(OwnsFields, Penalty):
 
     def regulariser(self, columns: Columns) -> Regulariser:
         labels, group = group_labels(self.groups, columns, "groups")
-        weights = np.sqrt(np.bincount(group)) if self.weights is None else self._given_weights(labels)
+        weights = group_weights(self.weights, labels, np.bincount(group))
         return Regulariser(
             0 * columns.weights, prox_terms=(GroupNorms(columns.weights * weights[group], group),)
         )
 
-    def _given_weights(self, labels: Any) -> Vector:
-        given = self.weights
-        if isinstance(given, Labelled):
-            vector = as_vector(given, tuple(labels))
-            given = vector.values
-            if vector.index is not None:
-                by_label = dict(zip(vector.index, given))
-                given = [by_label.get(label, np.nan) for label in labels]
-        weights = as_floats(given, "the groups' weights")
-        if weights.shape != labels.shape or not (np.isfinite(weights) & (weights >= 0)).all():
-            raise InputError(f"there are {len(labels)} groups. Pass a finite weight >= 0 for each of them.")
-        return weights
-
     def __repr__(self) -> str:
         return "Group()"
+
+
+def group_weights(given: Any, labels: Any, sizes: Any) -> Vector:
+    """A weight for each label: the one given, or the square root of its group's size."""
+    if given is None:
+        return np.sqrt(sizes)
+    if isinstance(given, Labelled):
+        vector = as_vector(given, tuple(labels))
+        given = vector.values
+        if vector.index is not None:
+            by_label = dict(zip(vector.index, given))
+            given = [by_label.get(label, np.nan) for label in labels]
+    weights = as_floats(given, "the groups' weights")
+    if weights.shape != (len(labels),) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError(f"there are {len(labels)} groups. Pass a finite weight >= 0 for each of them.")
+    return weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +82,13 @@ class GroupNorms(ProxTerm):
     def cones(self) -> tuple[Vector, Indices]:
         return self.a, self.group
 
-    @property
+    @cached_property
     def covered(self) -> Mask:
         return self.a > 0
+
+    @cached_property
+    def _divisor(self) -> Vector:
+        return np.where(self.covered, self.a, np.inf)
 
     @cached_property
     def members(self) -> sp.csr_array:
@@ -99,42 +107,18 @@ class GroupNorms(ProxTerm):
 
     def dual_norms(self, v: Vector) -> Vector:
         """For each group, the least lam at which v is a subgradient of lam * term at zero."""
-        return np.sqrt(self._sums((v / np.where(self.covered, self.a, np.inf)) ** 2))
+        return np.sqrt(self._sums((v / self._divisor) ** 2))
 
     def value(self, x: Vector) -> Vector:
         return self.norms(x).sum(-1)
 
     def expression(self, x: cp.Expression, exact: bool) -> cp.Expression:
-        # One atom for all groups of a size: CVXPY's time grows with the number of atoms.
-        sizes = np.bincount(self.group)[self.group]
-        order = np.lexsort((self.group, sizes))
-        totals = []
-        for size in np.unique(sizes):
-            columns = order[sizes[order] == size]
-            block = cp.reshape(cp.multiply(self.a[columns], x[columns]), (size, len(columns) // size), "F")
-            totals.append(cp.sum(cp.norm(block, 2, axis=0)))
-        return sum(totals[1:], totals[0])
+        return sum_of_norms(x, self.a, self.group)
 
     def prox(self, v: Vector, lam: float, rho: float) -> Proximal:
-        # z = v r / (r + c), where r = |a z| solves |a v / (r + c)| = 1. The reciprocal of that norm is
-        # concave and nearly linear in r, so Newton's method climbs to the root in a few steps.
-        c = np.where(self.covered, lam / rho * self.a**2, 1.0)
-        alive = self.dual_norms(v) > lam / rho
-        energy, r = (self.a * v) ** 2, np.zeros(len(alive))
-        for _ in range(60):
-            denominator = r[self.group] + c
-            squares = energy / denominator**2
-            total, fall = self._sums(squares), self._sums(squares / denominator)
-            residual = np.where(alive, np.sqrt(total) - 1, 0)
-            r += residual * total / np.where(alive, fall, 1)
-            if not (residual > 1e-9).any():
-                break
-        denominator = r[self.group] + c
-        shrink = np.where(self.covered, c / denominator, 0)
-        point = np.where(self.covered, v * (r[self.group] / denominator), v)
+        point, shrink, denominator, fall = _shrink(np.ascontiguousarray(v), self.a, self.group, lam / rho)
 
         def roots() -> Roots:
-            fall = np.where(alive, self._sums(energy / denominator**3), np.inf)
             entries = np.sqrt(lam / fall)[self.group] * self.a**2 * v / denominator**2
             return [(-1.0, with_entries(self.members, entries[self.members.indices]))]
 
@@ -174,4 +158,63 @@ class GroupNorms(ProxTerm):
         return GroupNorms(self.a * weight, self.group)
 
     def take(self, columns: Indices) -> GroupNorms:
-        return GroupNorms(self.a[columns], np.unique(self.group[columns], return_inverse=True)[1])
+        return GroupNorms(self.a[columns], renumbered(self.group[columns]))
+
+
+def renumbered(labels: Indices) -> Indices:
+    """Labels in the same order, from 0 and with no gaps."""
+    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+
+
+def sum_of_norms(x: cp.Expression, a: Vector, group: Indices) -> cp.Expression:
+    """The sum over groups of |a * x|_2, with one atom for each size: CVXPY's time grows with their number."""
+    covered = np.flatnonzero(a)
+    sizes = np.bincount(group[covered])[group[covered]]
+    order = np.lexsort((group[covered], sizes))
+    totals = []
+    for size in np.unique(sizes):
+        columns = covered[order[sizes[order] == size]]
+        block = cp.reshape(cp.multiply(a[columns], x[columns]), (size, len(columns) // size), "F")
+        totals.append(cp.sum(cp.norm(block, 2, axis=0)))
+    return sum(totals[1:], totals[0]) if totals else 0 * cp.sum(x)
+
+
+@compiled
+def _shrink(v: Vector, a: Vector, group: Indices, step: float) -> tuple[Vector, Vector, Vector, Vector]:
+    """The prox z = v r / (r + c), where c = step a², and each group's r = |a z| solves |a v / (r + c)| = 1.
+
+    Also return c / (r + c), r + c, and each group's sum of (a v)² / (r + c)³, which is inf if r = 0.
+    """
+    p, count = len(v), 0
+    for j in range(p):
+        count = max(count, group[j] + 1)
+    radius, total, fall = np.zeros(count), np.zeros(count), np.zeros(count)
+    for _ in range(60):
+        for g in range(count):
+            total[g] = fall[g] = 0.0
+        for j in range(p):
+            if a[j] > 0:
+                inverse = 1 / (radius[group[j]] + step * a[j] ** 2)
+                square = (a[j] * v[j] * inverse) ** 2
+                total[group[j]] += square
+                fall[group[j]] += square * inverse
+        # The reciprocal of the norm is concave and nearly linear in r, so Newton's method climbs to the root.
+        worst = 0.0
+        for g in range(count):
+            if radius[g] > 0 or total[g] > 1:
+                residual = np.sqrt(total[g]) - 1
+                radius[g] = max(radius[g] + residual * total[g] / fall[g], 0.0)
+                worst = max(worst, residual)
+        if not worst > 1e-9:
+            break
+    point, shrink, denominator = np.zeros(p), np.zeros(p), np.zeros(p)
+    for g in range(count):
+        fall[g] = 0.0 if radius[g] > 0 else np.inf
+    for j in range(p):
+        point[j], denominator[j] = v[j], 1.0
+        if a[j] > 0:
+            r, c = radius[group[j]], step * a[j] ** 2
+            point[j], shrink[j], denominator[j] = v[j] * (r / (r + c)), c / (r + c), r + c
+            if r > 0:
+                fall[group[j]] += (a[j] * v[j]) ** 2 / (r + c) ** 3
+    return point, shrink, denominator, fall

@@ -1,10 +1,15 @@
 """The plan's rules for one family of terms. None leaves the choice to the other rules."""
 
 from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.strength import Strength
 from lasso_cvx.solving.engines.base import Refiner, Solver
+from lasso_cvx.solving.engines.block_descent import BlockDescent
 from lasso_cvx.solving.engines.working_set import WorkingSet
+
+CHEAP_GRADIENT = 200_000  # entries of an X whose product costs less than keeping a working set does
+DENSE_COPY = 20_000_000  # entries up to which block descent may copy sparse columns to dense ones
 
 
 def solver(scaled: Scaled, strength: Strength) -> Solver | None:
@@ -14,13 +19,26 @@ def solver(scaled: Scaled, strength: Strength) -> Solver | None:
 
 def refiners(working: WorkingSet, lams: Vector, safe: Refiner) -> list[Refiner] | None:
     """The fastest engine for these columns, and then the one for whatever that leaves."""
+    if len(working.columns) and lams.all() and _descends(working.scaled, working.regulariser):
+        return [BlockDescent(), safe]
     return None
 
 
 def takes_all_columns(scaled: Scaled, strength: Strength) -> bool | None:
+    # Block descent passes over the groups that are at zero, so a working set saves it only some gradients.
+    few = len(strength) == 1 and not strength.budget
+    if (few or scaled.design.matrix.size <= CHEAP_GRADIENT) and _descends(scaled, scaled.regulariser):
+        return True
     return None
 
 
 def is_native(scaled: Scaled) -> bool:
     """Whether our own engines come first even under solver=None, as CVXPY would be far slower."""
     return False
+
+
+def _descends(scaled: Scaled, regulariser: Regulariser) -> bool:
+    fit, (n, p) = scaled.data_fit, scaled.design.shape
+    if not (scaled.numeric and fit.separable and fit.smooth and BlockDescent.takes(regulariser)):
+        return False
+    return not scaled.design.sparse or n * len(regulariser.l1) <= DENSE_COPY

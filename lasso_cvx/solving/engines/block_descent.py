@@ -1,0 +1,279 @@
+"""Proximal Newton steps for a smooth loss with group norms, each found by block coordinate descent.
+
+The groups may be of copies of the columns, as a latent group norm's are. What descent does not finish soon is
+left to the augmented Lagrangian engine, whose Newton steps do not mind ill-conditioning.
+"""
+
+from __future__ import annotations
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import scipy.linalg as la
+
+from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector
+from lasso_cvx.model.regulariser import Regulariser
+from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving.engines import block_kernels as kernels
+from lasso_cvx.solving.engines.base import Refiner, Result
+from lasso_cvx.solving.engines.working_set import WorkingSet
+
+MAX_GROUP = 1000  # columns, as each group keeps its own Hessian
+EXACT = 3e-12  # the error of a correlation, relative to its penalty's weight. The gap is about as large
+SINGLE = 3e-5  # how far one model in single precision can lower the error
+MAX_MODELS, MAX_SWEEPS = 60, 3000  # at one lam
+KERNEL_WORK = 1e9  # entries that one call may read, so that Ctrl-C is seen
+DEPTH = 12  # sweeps that an extrapolation draws on
+FIRST_GROUPS = 10  # that may join at once; later, as many as there are already
+MAX_ROWS = 3000
+PATIENCE = 1
+FEW = 4
+DAMPING = 1e-3
+DRIFT = 0.1  # the relative change of a row's curvature at which the blocks' Hessians are renewed
+
+
+class BlockDescent(Refiner):
+    """It keeps what it has copied and computed for as long as the working set lives."""
+
+    name = "BLOCK_DESCENT"
+    batch = 50
+    descends = True
+
+    @staticmethod
+    def takes(regulariser: Regulariser) -> bool:
+        """Whether this is one group norm, with at most an elastic net and constraints on signs."""
+        if len(regulariser.prox_terms) != 1 or regulariser.linear is not None:
+            return False
+        pieces = regulariser.prox_terms[0].pieces
+        if pieces is None or np.bincount(pieces.group).max(initial=0) > MAX_GROUP:
+            return False
+        if regulariser.ridge is not None and len(pieces.column) > len(regulariser.l1):
+            return False  # the ridge of a sum of copies does not separate
+        return all((np.isinf(side) | (side == 0)).all() for side in regulariser.box or ())
+
+    def solve(self, working: WorkingSet, lams: Vector, start: Points, external: bool) -> Result:
+        old = _LAYOUTS.get(working)
+        if old is None or old.regulariser is not working.regulariser:
+            old = _LAYOUTS[working] = _Blocks(working, old.copies if old else _Copies(working))
+        blocks, found, converged, before = old, [], np.zeros(len(lams), bool), old.sweeps
+        blocks.resume(start)
+        for k, lam in enumerate(lams.tolist()):
+            z, u, converged[k] = blocks.minimise(lam)
+            found.append((*blocks.joined(z), lam, u))
+            if not converged[k]:  # the weaker lams would fare no better
+                found += [(np.nan * found[-1][0], np.nan, weaker, u) for weaker in lams[k + 1 :]]
+                break
+        return Result(Points(*map(np.array, zip(*found))), blocks.sweeps - before, converged)
+
+
+class _Copies:
+    """Columns in single precision, a row each, copied when they are first needed. The intercept's is first."""
+
+    def __init__(self, working: WorkingSet) -> None:
+        self.design = working.scaled.design
+        n, p = self.design.shape
+        self.rows, self.count = np.ones((1, n), np.float32), 1
+        self.slot = np.append(np.full(p, -1), 0)
+
+    def slots(self, columns: Indices) -> Indices:
+        """The rows that hold these of the problem's columns, where -1 stands for the intercept."""
+        missing = columns[self.slot[columns] < 0]
+        if len(missing):
+            missing = np.unique(missing)
+            old, self.count = self.count, self.count + len(missing)
+            if self.count > len(self.rows):
+                rows = np.empty((min(8 * self.count, len(self.slot)), self.rows.shape[1]), np.float32)
+                rows[:old] = self.rows[:old]
+                self.rows = rows
+            self.rows[old : self.count] = self.design.take(missing).dense().T
+            self.slot[missing] = np.arange(old, self.count)
+        return self.slot[columns]
+
+
+class _Blocks:
+    """A working set's entries z, in the order of their blocks.
+
+    A block is a group's penalised entries, or any one other entry. The intercept is the last.
+    """
+
+    def __init__(self, working: WorkingSet, copies: _Copies) -> None:
+        self.scaled, self.design, self.regulariser = working.scaled, working.design, working.regulariser
+        regulariser, k, self.copies, self.sweeps = working.regulariser, len(working.columns), copies, 0
+        pieces = regulariser.prox_terms[0].pieces
+        assert pieces is not None
+        count = len(pieces.a)
+        label = np.where(pieces.a > 0, pieces.group, pieces.group.max() + 1 + np.arange(count))
+        self.order = np.argsort(label, kind="stable")
+        column = pieces.column[self.order]
+        self.column, self.source = np.append(column, k), np.append(working.columns[column], -1)
+        self.ends = np.append(np.flatnonzero(np.diff(label[self.order], prepend=-1)), [count, count + 1])
+        self.sizes = np.diff(self.ends)
+        self.places = np.cumsum(self.sizes**2) - self.sizes**2
+        self.hessians = np.full(self.places[-1] + 1, np.nan)
+        self.curvature: Vector | None = None
+
+        self.table = table = np.zeros((kernels.SCRATCH + 1, count + 1))
+        table[kernels.A, :-1], table[kernels.L1, :-1] = pieces.a[self.order], regulariser.l1[column]
+        if regulariser.ridge is not None:
+            table[kernels.RIDGE, :-1] = regulariser.ridge[column]
+        table[kernels.LOWER, :-1], table[kernels.UPPER, :-1] = (side[column] for side in regulariser.bounds)
+        if self.scaled.intercept:
+            table[kernels.LOWER, -1], table[kernels.UPPER, -1] = -np.inf, np.inf
+        weight = np.where(table[kernels.A] > 0, table[kernels.A], table[kernels.L1])
+        table[kernels.PRECISION] = 1 / np.where(weight > 0, weight, weight[weight > 0].min(initial=1e100))
+        self.free = np.flatnonzero(~regulariser.penalised)
+        self.root, self.factor = np.zeros(0, np.float32), np.zeros((0, 0), np.float32)
+        self.wasted = 0.0  # the time of the sweeps that a new factor might have saved
+        self.recent: list[tuple[float, Vector]] = []  # the last lams solved, with their entries
+
+    def joined(self, z: Vector) -> tuple[Vector, float]:
+        """x and x0."""
+        sums = np.bincount(self.column, z)
+        return sums[:-1], float(z[-1])
+
+    def resume(self, start: Points) -> None:
+        """Go on from this start, and from the points before it if it is the last that was found."""
+        x = np.clip(start.x[0], *self.regulariser.bounds)
+        if not (self.recent and np.array_equal(self.joined(self.recent[-1][1])[0], x)):
+            z = np.append(self.regulariser.prox_terms[0].split(x)[self.order], start.x0[0])
+            self.recent = [(float(start.lam[0]), z)]
+
+    def _forecast(self, lam: float) -> Vector:
+        """The polynomial through the last points of a falling path, for the entries that are not zero."""
+        lams, last = [known for known, _ in self.recent], self.recent[-1][1]
+        steps = [earlier - later for earlier, later in zip(lams, [*lams[1:], lam])]
+        if len(lams) < 2 or not 0 < max(steps) < 3 * min(steps):
+            return last.copy()
+        z = np.zeros_like(last)
+        for known, point in self.recent:
+            weight = 1.0
+            for other in lams:
+                weight *= (lam - other) / (known - other) if other != known else 1.0
+            z += weight * point
+        return np.where(z * last > 0, z, last * (self.table[kernels.L1] == 0))
+
+    def minimise(self, lam: float) -> tuple[Vector, Vector, bool]:
+        """The entries and the loss's slopes at the optimum, and whether it was reached."""
+        fit, w, z = self.scaled.data_fit, self.scaled.w, self._forecast(lam)
+        table = self.table * np.array([lam, lam, lam, 1, 1, 1 / lam, 1, 1, 1])[:, None]
+        np.maximum(table[kernels.PRECISION], 1, out=table[kernels.PRECISION])
+        errors, used, correlation = np.zeros(len(self.sizes)), np.zeros(len(self.sizes), bool), np.zeros(0)
+        eta, limit, previous, converged = self._times(z), self.sweeps + MAX_SWEEPS, np.inf, False
+        for _ in range(MAX_MODELS):
+            u = fit.derivative(eta)
+            descent = u * -w
+            correlation = np.append(self.design.transposed(descent), descent.sum())[self.column]
+            noise = 8 * EPS * np.sqrt(-(descent @ u))
+            kernels.measure(table, self.ends, z, correlation, noise, errors, used)
+            error = errors.max()
+            stalled = error > 0.5 * previous and error < 1e3 * EPS * table[kernels.PRECISION].max()
+            converged = error <= EXACT or stalled
+            if converged or self.sweeps >= limit or not np.isfinite(error):
+                break
+            settled = self._admit(errors, used)
+            reduction = SINGLE if settled else 0.03
+            if not fit.quadratic:  # the model itself is only so good
+                reduction = max(reduction, min(0.1, 0.1 * error))
+            tolerance = max(reduction * error, 0.3 * EXACT)
+            target = self._descend(table, used, z, correlation, eta, 0.5 * noise, tolerance, limit, settled)
+            z, eta = self._search(table, z, target, eta, correlation)
+            previous = error
+        self.recent = [*self.recent[-2:], (lam, z)] if converged else []
+        return z, self._balanced(u, eta, z) if converged else u, converged
+
+    def _times(self, z: Vector) -> Vector:
+        x, x0 = self.joined(z)
+        return self.design.times(x) + x0
+
+    def _admit(self, errors: Vector, used: Mask) -> bool:
+        """Mark the worst violators as used. Return whether they were so few that the structure has settled."""
+        violators, count = np.flatnonzero((errors > 0) & ~used), np.count_nonzero(used)
+        most = max(FIRST_GROUPS, count)
+        if len(violators) > most:
+            violators = violators[np.argpartition(errors[violators], -most)[-most:]]
+        used[violators] = True
+        return 10 * len(violators) <= count + 20
+
+    def _descend(
+        self, table: Vector, used: Mask, z: Vector, correlation: Vector, eta: Vector, noise: float,
+        tolerance: float, limit: int, settled: bool,
+    ) -> Vector:  # fmt: skip
+        """The minimiser of the Newton model over the blocks that are used."""
+        self._renew_curvature(eta)
+        entries = np.flatnonzero(np.repeat(used, self.sizes))
+        slots, start = self.copies.slots(self.source[entries]), z[entries]
+        ends = np.append(0, np.cumsum(self.sizes[used]))
+        model = (self.copies.rows, slots, ends, self.curvature, self.hessians, self.places[used])
+        kernels.block_hessians(*model)
+        most = min(limit - self.sweeps, int(KERNEL_WORK / (len(eta) * len(entries))) + 5)
+        x, own, n, k = start.copy(), table.take(entries, 1), len(eta), len(entries)
+        sweep_time, factor_time = (
+            k * (n + 600) * (2.5 if len(self.factor) else 1),
+            0.08 * n * n * (k + n) + 8e5,
+        )
+        if n <= MAX_ROWS and settled:
+            if self.wasted >= PATIENCE * factor_time:
+                self._factorise(slots, ends, own, start)
+                table[kernels.DIAGONAL :] = 0
+                table[kernels.DIAGONAL :, entries] = own[kernels.DIAGONAL :]
+                self.table[kernels.DIAGONAL :] = table[kernels.DIAGONAL :]
+            most = min(most, int(PATIENCE * factor_time / sweep_time) + 8)
+        sweeps = kernels.descend(
+            *model, own, start, correlation[entries], x, noise, tolerance, most, DEPTH, self.root, self.factor
+        )
+        self.sweeps += sweeps
+        self.wasted += sweep_time * max(sweeps - FEW, 0)
+        target = z.copy()
+        target[entries] = x
+        return target
+
+    def _factorise(self, slots: Indices, ends: Indices, table: Vector, x: Vector) -> None:
+        self.root, self.wasted = np.sqrt(self.curvature), 0.0
+        rows = np.empty((len(x) + len(ends), len(self.root)), np.float32)
+        damping = DAMPING * float(self.curvature.sum())
+        rows = rows[: kernels.newton_rows(self.copies.rows, slots, ends, self.root, table, x, damping, rows)]
+        matrix = la.blas.ssyrk(1.0, rows.T) if len(rows) else np.zeros((len(self.root),) * 2, np.float32)
+        matrix[np.diag_indices_from(matrix)] += 1
+        factor, failed = la.lapack.spotrf(matrix, overwrite_a=True, clean=False)
+        self.factor = np.zeros((0, 0), np.float32) if failed else factor.T
+
+    def _renew_curvature(self, eta: Vector) -> None:
+        fit = self.scaled.data_fit
+        if self.curvature is not None and fit.quadratic:
+            return
+        curvature = np.ones_like(eta) if fit.quadratic else np.asarray(fit.hessian(eta))
+        curvature = fit.w * np.maximum(curvature, 1e-6 * (fit.w @ curvature) + 1e-12)
+        if self.curvature is None or np.abs(curvature - self._anchor).sum() > DRIFT * curvature.sum():
+            self.hessians[self.places], self._anchor = np.nan, curvature
+        self.curvature = np.maximum(curvature, 1e-30).astype(np.float32)
+
+    def _search(
+        self, table: Vector, z: Vector, target: Vector, eta: Vector, correlation: Vector
+    ) -> tuple[Vector, Vector]:
+        """The entries and predictions after a step towards the target, halved until the objective falls."""
+        fit, step = self.scaled.data_fit, target - z
+        change = self._times(step)
+        if not fit.quadratic:
+            before = fit.value(eta)
+            for _ in range(40):
+                penalty = kernels.penalty_change(table, self.ends, z, target)
+                foreseen = penalty - correlation @ step
+                if fit.value(eta + change) - before + penalty <= 0.01 * foreseen + 1e-13 * (1 + abs(before)):
+                    break
+                step, change = 0.5 * step, 0.5 * change
+                target = z + step
+        return target, eta + change
+
+    def _balanced(self, u: Vector, eta: Vector, z: Vector) -> Vector:
+        """The slopes after a Newton step in the free columns, which a dual point must be orthogonal to."""
+        if not len(self.free):
+            return u
+        x, (lower, upper) = self.joined(z)[0], self.regulariser.bounds
+        free = self.free[((x > lower) & (x < upper))[self.free]]
+        Z, fit = self.design.take(free).dense(), self.scaled.data_fit
+        Z = np.column_stack([Z, np.full(len(u), float(self.scaled.intercept))])
+        moves = Z * np.asarray(fit.hessian(eta))[:, None]
+        return u - moves @ np.linalg.lstsq(Z.T @ (moves * fit.w[:, None]), (fit.w * u) @ Z)[0]
+
+
+_LAYOUTS: WeakKeyDictionary[WorkingSet, _Blocks] = WeakKeyDictionary()
