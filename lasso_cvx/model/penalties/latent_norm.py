@@ -1,10 +1,10 @@
 """The latent group norm (Obozinski, Jacob and Vert, 2011).
 
-With a size t_g >= 0 for each set, and s_j the sum of the sizes of the sets that hold column j, the norm of u is
+Give each set a size t_g >= 0, and let s_j be the total size of the sets that hold column j. The norm of u is
 
     min over t of  sum_j u_j² / (2 s_j) + sum_g weight_g² t_g / 2,
 
-and set g takes the share t_g / s_j of u_j. The prox solves the same problem with a constant added to each s_j.
+and set g takes the share t_g / s_j of u_j. The prox solves the same with a constant added to each s_j.
 """
 
 from __future__ import annotations

@@ -26,8 +26,8 @@ class OverlappingGroup(Penalty):
 
     By default it is the sum over sets of weight_g * |(w * b)_g|_2, so the zeros are a union of sets
     (Jenatton, Audibert and Bach, 2011). If `latent`, it is the least such sum over vectors that each lie
-    within one set and add up to w * b, so the non-zeros are a union of sets (Jacob, Obozinski and Vert, 2009).
-    Either way, a column in no set is not penalised.
+    within one set and add up to w * b, so the non-zeros are a union of sets (Jacob, Obozinski and Vert,
+    2009). Either way, a column in no set is not penalised.
 
     `weights` lists a weight for each set, by default the square root of its size. If `sets` is a dict,
     `weights` may be one with the same keys.
@@ -94,7 +94,7 @@ def _copied(sets: Any) -> dict[Any, tuple[Any, ...]]:
             raise InputError(f"set {label!r} is empty. Leave it out.")
         if any(isinstance(member, bool) or not isinstance(member, Hashable) for member in members):
             raise InputError(
-                f"set {label!r} must list positions or names of columns. For a mask, pass np.flatnonzero(mask)."
+                f"set {label!r} must list columns' positions or names. For a mask, pass np.flatnonzero(mask)."
             )
         if label in copies:
             raise InputError(f"two sets have the label {label!r}. Make the labels unique.")
@@ -125,7 +125,7 @@ def _positions(sets: Iterable[tuple[Any, ...]], names: Names, p: int) -> dict[An
         named |= placed
     if unknown := [member for member in members if member not in named]:
         raise InputError(
-            f"sets holds {unknown[:10]}, which X lacks. Use its columns' names, or integers from 0 to {p - 1}."
+            f"sets holds {unknown[:10]}, which X lacks. Use column names, or integers from 0 to {p - 1}."
         )
     return named
 

@@ -16,19 +16,30 @@ from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.engines import block_kernels as kernels
 from lasso_cvx.solving.engines.base import Refiner, Result
+from lasso_cvx.solving.engines.block_penalty import (
+    DIAGONAL,
+    L1,
+    LOWER,
+    PRECISION,
+    RIDGE,
+    SCRATCH,
+    UPPER,
+    A,
+    measure,
+    penalty_change,
+)  # fmt: skip
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
 MAX_GROUP = 1000  # columns, as each group keeps its own Hessian
 EXACT = 3e-12  # the error of a correlation, relative to its penalty's weight. The gap is about as large
-SINGLE = 3e-5  # how far one model in single precision can lower the error
+ROUGH, SINGLE = 0.03, 2e-5  # how far one model lowers the error: while groups join, and at best
 MAX_MODELS, MAX_SWEEPS = 60, 3000  # at one lam
 KERNEL_WORK = 1e9  # entries that one call may read, so that Ctrl-C is seen
 DEPTH = 12  # sweeps that an extrapolation draws on
 FIRST_GROUPS = 10  # that may join at once; later, as many as there are already
-MAX_ROWS = 3000
-PATIENCE = 1
-FEW = 4
-DAMPING = 1e-3
+MAX_ROWS = 4000  # a side of the factor, which one call must finish
+FEW_SWEEPS = 4  # as many as a model takes with a new factor
+DAMPING = 1e-3  # of the loss's curvature. A norm has none along its rays, and Woodbury's identity needs some
 DRIFT = 0.1  # the relative change of a row's curvature at which the blocks' Hessians are renewed
 
 
@@ -67,7 +78,7 @@ class BlockDescent(Refiner):
 
 
 class _Copies:
-    """Columns in single precision, a row each, copied when they are first needed. The intercept's is first."""
+    """Columns in single precision, a row each, copied when first needed. The intercept's comes first."""
 
     def __init__(self, working: WorkingSet) -> None:
         self.design = working.scaled.design
@@ -110,19 +121,20 @@ class _Blocks:
         self.sizes = np.diff(self.ends)
         self.places = np.cumsum(self.sizes**2) - self.sizes**2
         self.hessians = np.full(self.places[-1] + 1, np.nan)
-        self.curvature: Vector | None = None
+        self.curvature = self._anchor = np.zeros(0)  # the weighted one, and that of the blocks' Hessians
 
-        self.table = table = np.zeros((kernels.SCRATCH + 1, count + 1))
-        table[kernels.A, :-1], table[kernels.L1, :-1] = pieces.a[self.order], regulariser.l1[column]
+        self.table = table = np.zeros((SCRATCH + 1, count + 1))
+        table[A, :-1], table[L1, :-1] = pieces.a[self.order], regulariser.l1[column]
         if regulariser.ridge is not None:
-            table[kernels.RIDGE, :-1] = regulariser.ridge[column]
-        table[kernels.LOWER, :-1], table[kernels.UPPER, :-1] = (side[column] for side in regulariser.bounds)
+            table[RIDGE, :-1] = regulariser.ridge[column]
+        table[LOWER, :-1], table[UPPER, :-1] = (side[column] for side in regulariser.bounds)
         if self.scaled.intercept:
-            table[kernels.LOWER, -1], table[kernels.UPPER, -1] = -np.inf, np.inf
-        weight = np.where(table[kernels.A] > 0, table[kernels.A], table[kernels.L1])
-        table[kernels.PRECISION] = 1 / np.where(weight > 0, weight, weight[weight > 0].min(initial=1e100))
+            table[LOWER, -1], table[UPPER, -1] = -np.inf, np.inf
+        weight = np.where(table[A] > 0, table[A], table[L1])
+        table[PRECISION] = 1 / np.where(weight > 0, weight, weight[weight > 0].min(initial=1e100))
         self.free = np.flatnonzero(~regulariser.penalised)
         self.root, self.factor = np.zeros(0, np.float32), np.zeros((0, 0), np.float32)
+        self.met = False  # whether the last model was solved to its tolerance
         self.wasted = 0.0  # the time of the sweeps that a new factor might have saved
         self.recent: list[tuple[float, Vector]] = []  # the last lams solved, with their entries
 
@@ -150,34 +162,37 @@ class _Blocks:
             for other in lams:
                 weight *= (lam - other) / (known - other) if other != known else 1.0
             z += weight * point
-        return np.where(z * last > 0, z, last * (self.table[kernels.L1] == 0))
+        return np.where(z * last > 0, z, last * (self.table[L1] == 0))
 
     def minimise(self, lam: float) -> tuple[Vector, Vector, bool]:
         """The entries and the loss's slopes at the optimum, and whether it was reached."""
         fit, w, z = self.scaled.data_fit, self.scaled.w, self._forecast(lam)
         table = self.table * np.array([lam, lam, lam, 1, 1, 1 / lam, 1, 1, 1])[:, None]
-        np.maximum(table[kernels.PRECISION], 1, out=table[kernels.PRECISION])
-        errors, used, correlation = np.zeros(len(self.sizes)), np.zeros(len(self.sizes), bool), np.zeros(0)
+        np.maximum(table[PRECISION], 1, out=table[PRECISION])
+        errors, used = np.zeros(len(self.sizes)), np.zeros(len(self.sizes), bool)
         eta, limit, previous, converged = self._times(z), self.sweeps + MAX_SWEEPS, np.inf, False
         for _ in range(MAX_MODELS):
             u = fit.derivative(eta)
             descent = u * -w
             correlation = np.append(self.design.transposed(descent), descent.sum())[self.column]
             noise = 8 * EPS * np.sqrt(-(descent @ u))
-            kernels.measure(table, self.ends, z, correlation, noise, errors, used)
+            measure(table, self.ends, z, correlation, noise, errors, used)
             error = errors.max()
-            stalled = error > 0.5 * previous and error < 1e3 * EPS * table[kernels.PRECISION].max()
+            stalled = error > 0.5 * previous and error < 1e3 * EPS * table[PRECISION].max()
             converged = error <= EXACT or stalled
             if converged or self.sweeps >= limit or not np.isfinite(error):
                 break
             settled = self._admit(errors, used)
-            reduction = SINGLE if settled else 0.03
+            reduction = SINGLE if settled else ROUGH
             if not fit.quadratic:  # the model itself is only so good
                 reduction = max(reduction, min(0.1, 0.1 * error))
             tolerance = max(reduction * error, 0.3 * EXACT)
             target = self._descend(table, used, z, correlation, eta, 0.5 * noise, tolerance, limit, settled)
             z, eta = self._search(table, z, target, eta, correlation)
             previous = error
+            if self.met and tolerance <= EXACT:  # too short a step to need a check
+                u, converged = fit.derivative(eta), True
+                break
         self.recent = [*self.recent[-2:], (lam, z)] if converged else []
         return z, self._balanced(u, eta, z) if converged else u, converged
 
@@ -186,7 +201,7 @@ class _Blocks:
         return self.design.times(x) + x0
 
     def _admit(self, errors: Vector, used: Mask) -> bool:
-        """Mark the worst violators as used. Return whether they were so few that the structure has settled."""
+        """Mark the worst violators as used. Return whether they were few, so the structure has settled."""
         violators, count = np.flatnonzero((errors > 0) & ~used), np.count_nonzero(used)
         most = max(FIRST_GROUPS, count)
         if len(violators) > most:
@@ -205,45 +220,43 @@ class _Blocks:
         ends = np.append(0, np.cumsum(self.sizes[used]))
         model = (self.copies.rows, slots, ends, self.curvature, self.hessians, self.places[used])
         kernels.block_hessians(*model)
-        most = min(limit - self.sweeps, int(KERNEL_WORK / (len(eta) * len(entries))) + 5)
-        x, own, n, k = start.copy(), table.take(entries, 1), len(eta), len(entries)
-        sweep_time, factor_time = (
-            k * (n + 600) * (2.5 if len(self.factor) else 1),
-            0.08 * n * n * (k + n) + 8e5,
-        )
+        x, n, k = start.copy(), len(eta), len(entries)
+        most = min(limit - self.sweeps, int(KERNEL_WORK / (n * k)) + 5)
+        # Times in units of one entry of a sweep. A factor is made once slow sweeps have cost as much.
+        sweep_time, factor_time = k * (n + 600), 0.08 * n * n * (k + n) + 8e5
         if n <= MAX_ROWS and settled:
-            if self.wasted >= PATIENCE * factor_time:
-                self._factorise(slots, ends, own, start)
-                table[kernels.DIAGONAL :] = 0
-                table[kernels.DIAGONAL :, entries] = own[kernels.DIAGONAL :]
-                self.table[kernels.DIAGONAL :] = table[kernels.DIAGONAL :]
-            most = min(most, int(PATIENCE * factor_time / sweep_time) + 8)
-        sweeps = kernels.descend(
-            *model, own, start, correlation[entries], x, noise, tolerance, most, DEPTH, self.root, self.factor
-        )
-        self.sweeps += sweeps
-        self.wasted += sweep_time * max(sweeps - FEW, 0)
+            if self.wasted >= factor_time:
+                self._factorise(table, entries, slots, ends, start)
+            most = min(most, int(0.5 * factor_time / sweep_time) + 2 * FEW_SWEEPS)
+        problem = (table.take(entries, 1), start, correlation[entries])
+        sweeps = kernels.descend(*model, *problem, x, noise, tolerance, most, DEPTH, self.root, self.factor)
+        self.sweeps, self.met = self.sweeps + sweeps, sweeps < most
+        self.wasted += sweep_time * (2 if len(self.factor) else 1) * max(sweeps - FEW_SWEEPS, 0)
         target = z.copy()
         target[entries] = x
         return target
 
-    def _factorise(self, slots: Indices, ends: Indices, table: Vector, x: Vector) -> None:
-        self.root, self.wasted = np.sqrt(self.curvature), 0.0
+    def _factorise(self, table: Vector, entries: Indices, slots: Indices, ends: Indices, x: Vector) -> None:
+        """Factorise the Newton system at x, in the rows. It serves later lams too, until it gets slow."""
+        self.root, self.wasted, own = np.sqrt(self.curvature), 0.0, table.take(entries, 1)
         rows = np.empty((len(x) + len(ends), len(self.root)), np.float32)
         damping = DAMPING * float(self.curvature.sum())
-        rows = rows[: kernels.newton_rows(self.copies.rows, slots, ends, self.root, table, x, damping, rows)]
+        rows = rows[: kernels.newton_rows(self.copies.rows, slots, ends, self.root, own, x, damping, rows)]
+        for kept in (table, self.table):
+            kept[DIAGONAL:] = 0
+            kept[DIAGONAL:, entries] = own[DIAGONAL:]
         matrix = la.blas.ssyrk(1.0, rows.T) if len(rows) else np.zeros((len(self.root),) * 2, np.float32)
-        matrix[np.diag_indices_from(matrix)] += 1
+        matrix.flat[:: len(matrix) + 1] += 1
         factor, failed = la.lapack.spotrf(matrix, overwrite_a=True, clean=False)
         self.factor = np.zeros((0, 0), np.float32) if failed else factor.T
 
     def _renew_curvature(self, eta: Vector) -> None:
         fit = self.scaled.data_fit
-        if self.curvature is not None and fit.quadratic:
+        if len(self.curvature) and fit.quadratic:
             return
         curvature = np.ones_like(eta) if fit.quadratic else np.asarray(fit.hessian(eta))
         curvature = fit.w * np.maximum(curvature, 1e-6 * (fit.w @ curvature) + 1e-12)
-        if self.curvature is None or np.abs(curvature - self._anchor).sum() > DRIFT * curvature.sum():
+        if not len(self.curvature) or np.abs(curvature - self._anchor).sum() > DRIFT * curvature.sum():
             self.hessians[self.places], self._anchor = np.nan, curvature
         self.curvature = np.maximum(curvature, 1e-30).astype(np.float32)
 
@@ -256,7 +269,7 @@ class _Blocks:
         if not fit.quadratic:
             before = fit.value(eta)
             for _ in range(40):
-                penalty = kernels.penalty_change(table, self.ends, z, target)
+                penalty = penalty_change(table, self.ends, z, target)
                 foreseen = penalty - correlation @ step
                 if fit.value(eta + change) - before + penalty <= 0.01 * foreseen + 1e-13 * (1 + abs(before)):
                     break

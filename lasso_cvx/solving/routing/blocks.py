@@ -38,7 +38,7 @@ def is_native(scaled: Scaled) -> bool:
 
 
 def _descends(scaled: Scaled, regulariser: Regulariser) -> bool:
-    fit, (n, p) = scaled.data_fit, scaled.design.shape
+    fit, n = scaled.data_fit, scaled.design.shape[0]
     if not (scaled.numeric and fit.separable and fit.smooth and BlockDescent.takes(regulariser)):
         return False
     return not scaled.design.sparse or n * len(regulariser.l1) <= DENSE_COPY
