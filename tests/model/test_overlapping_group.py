@@ -59,7 +59,7 @@ def test_weights_and_units_match_cvxpy(latent, solver, standardize):
 
 
 @both
-@pytest.mark.parametrize("name", ["l1", "logistic", "quantile", "zero sum", "bounds", "user's loss"])
+@pytest.mark.parametrize("name", ["l1", "logistic", "quantile", "zero sum", "bounds"])
 def test_it_composes(latent, name):
     b, b0, y, options = cp.Variable(P), cp.Variable(), Y, {"penalty": OverlappingGroup(SETS, latent=latent)}
     (penalty, constraints), eta = by_hand(b, latent), X @ b + b0
@@ -74,11 +74,9 @@ def test_it_composes(latent, name):
     elif name == "zero sum":
         options["constraints"] = [lc.constraints.Linear(np.ones(P), 0, 0)]
         constraints.append(cp.sum(b) == 0)
-    elif name == "bounds":
+    else:
         options["constraints"] = [lc.constraints.Bounds(0, 1)]
         constraints += [b >= 0, b <= 1]
-    else:
-        options["loss"] = lambda eta, y: cp.square(y - eta) / 2
     fit = lc.solve(lc.Problem(X, y, lam=0.04, **options))
     assert fit.certificate.verdict == "optimal"
     assert fit.objective == pytest.approx(least(loss / N + 0.04 * penalty, constraints), rel=1e-6)

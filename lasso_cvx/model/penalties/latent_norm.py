@@ -110,7 +110,10 @@ class LatentNorm(ProxTerm):
         return self.a**2 * x / np.where(s > 0, s, np.inf)
 
     def expression(self, x: cp.Expression, exact: bool) -> cp.Expression:
-        """Its least value over a new variable is the norm. Each column's home takes what its copies leave."""
+        """Its least value over a new variable, which is in the penalty's units, is the norm.
+
+        The variable holds all entries but each column's home, which takes what the others leave.
+        """
         count, home = len(self.column), np.zeros(len(self.a), np.intp)
         home[self.covered] = self._home
         copies = np.setdiff1d(np.arange(count), self._home)
@@ -118,7 +121,7 @@ class LatentNorm(ProxTerm):
         z = identity[:, home] @ cp.multiply(self.a, x)
         if len(copies):
             moves = identity[:, copies] - identity[:, home[self.column[copies]]]
-            z = z + moves @ cp.multiply(self.a[self.column[copies]], cp.Variable(len(copies), name="latent"))
+            z = z + moves @ (cp.Variable(len(copies), name="latent") / self.weight[self.group[copies]])
         return sum_of_norms(z, self.weight[self.group], self.group)
 
     def prox(self, v: Vector, lam: float, rho: float) -> Proximal:
