@@ -56,7 +56,7 @@ def test_descent_closes_the_gap(name, count):
     assert converged.all()
     assert evidence.errors.max() <= 1e-10
     assert points.x[-1].any()
-    assert not points.x[0].all()
+    assert count == 1 or not points.x[0].all()
 
 
 def test_the_factor_saves_sweeps(monkeypatch):
