@@ -17,11 +17,12 @@ from lasso_cvx.model.ownership import owned
 from lasso_cvx.model.penalties.base import Columns, Penalty
 from lasso_cvx.model.penalties.group import GroupNorms, group_weights, renumbered
 from lasso_cvx.model.penalties.latent_norm import LatentNorm
+from lasso_cvx.model.pickling import Versioned
 from lasso_cvx.model.regulariser import Regulariser
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class OverlappingGroup(Penalty):
+class OverlappingGroup(Versioned, Penalty):
     """A group penalty on `sets` of columns, each a collection of positions or of names.
 
     By default it is the sum over sets of weight_g * |(w * b)_g|_2, so the zeros are a union of sets
@@ -43,10 +44,8 @@ class OverlappingGroup(Penalty):
         if isinstance(self.sets, Set) and self.weights is not None:
             raise InputError("sets has no order, so the weights cannot be matched to it. Pass a list.")
         vars(self).update(sets=_copied(self.sets), weights=owned(self.weights, "weights"))
-        self._weights()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, weights=owned(state["weights"], "weights"))
+        if self.weights is not None:
+            vars(self)["weights"] = tuple(self._weights().tolist())
 
     def _weights(self) -> Vector:
         return group_weights(self.weights, list(self.sets), [len(members) for members in self.sets.values()])
