@@ -15,6 +15,7 @@ from lasso_cvx.model.variants import (
     lasso,
     logistic_lasso,
     split_lasso,
+    trend_filter,
 )
 from lasso_cvx.optimality.certificate import Certificate
 from lasso_cvx.solving.formulation import Formulation
@@ -45,7 +46,7 @@ __all__ = [
     "SolveError", "adaptive_lasso", "audit", "bootstrap", "bridge", "certify", "certify_cvxpy", "compare",
     "constrained_lasso", "constraints", "datasets", "garotte", "lam_max", "lasso", "logistic_lasso", "losses",
     "penalties", "reference", "select", "solve", "solve_path", "split_lasso", "standard_errors", "studies",
-    "testing", "theory", "to_cvxpy",
+    "testing", "theory", "to_cvxpy", "trend_filter",
 ]  # fmt: skip
 
 # Loaded on first use, so that a script that only solves does not wait for pandas, joblib or matplotlib.

@@ -81,27 +81,30 @@ def _null_model(fit: DataFit, intercept: bool) -> tuple[float, float, Vector]:
 
 
 def regulariser_of(
-    problem: Statement, data: Data, exact_pilot: bool = True
+    problem: Statement, data: Data | None, exact_pilot: bool = True
 ) -> tuple[Regulariser, Vector | None]:
     """The penalty and constraints as functions of the user's coefficients, and the pilot if there is one.
 
     Without `exact_pilot`, least squares stands in for any loss's pilot, which is enough to check a problem.
+    Without `data`, the problem is conditioned only if standardising or a pilot needs that.
     """
     p = problem.shape[1]
-    weights = np.ones(p) if problem.penalty_weights is None else problem.penalty_weights
-    excluded = np.isinf(weights)
-    sd = _standard_deviations(problem, data.columns) if problem.standardize else None
-    pilot = None
+    weights, excluded = np.ones(p), np.zeros(p, bool)
+    if problem.penalty_weights is not None:
+        excluded = np.isinf(problem.penalty_weights)
+        weights = np.where(excluded, 1, problem.penalty_weights)
+    sd = pilot = None
+    if problem.standardize:
+        data = data or condition_data(problem)
+        sd = _standard_deviations(problem, data.columns)
 
     def pilot_for(choice: Any) -> Vector:
         nonlocal pilot
         if pilot is None:
-            pilot = _pilot(choice, problem, data, excluded, exact_pilot)
+            pilot = _pilot(choice, problem, data or condition_data(problem), excluded, exact_pilot)
         return pilot if sd is None else pilot * sd
 
-    regulariser = problem.penalty.regulariser(
-        Columns(np.where(excluded, 1, weights), problem.names, pilot_for)
-    )
+    regulariser = problem.penalty.regulariser(Columns(weights, problem.names, pilot_for))
     regulariser = (regulariser if sd is None else regulariser.scaled(sd)).pinned(excluded)
     for constraint in problem.constraints:
         regulariser += constraint.regulariser(p, problem.names)

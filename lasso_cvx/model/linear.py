@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,8 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector
+from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector, with_entries
+from lasso_cvx.model.band import Band
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,22 @@ class LinearTerm:
             differences = np.abs(D.sum(1)) <= 1e-12 * abs(D).sum(1)
             D = sp.csr_array(sp.diags_array(1.0 - (differences & (abs(D) @ (weights == 0) > 0))) @ D)
         zeros = np.zeros(D.shape[0])
-        return cls(sp.csr_array(D @ sp.diags_array(weights)), zeros, zeros, zeros + 1) if len(zeros) else None
+        return cls(_rescaled(D, weights), zeros, zeros, zeros + 1) if len(zeros) else None
+
+    @classmethod
+    def of_band(cls, band: Band, weights: Vector) -> LinearTerm | None:
+        """`absolute` for a band, whose matrix is formed only if it is needed."""
+        if not band.rows:
+            return None
+        if (weights != 1).any():
+            return cls.absolute(band.matrix(), weights)
+        zeros = np.zeros(band.rows)
+        return _BandedTerm(zeros, zeros, np.ones(band.rows), given=band)
+
+    @cached_property
+    def band(self) -> tuple[Band, Any] | None:
+        """The rows as multiples of a band's, if they are."""
+        return Band.of_matrix(self.matrix)
 
     @cached_property
     def hard(self) -> Mask:
@@ -85,19 +101,45 @@ class LinearTerm:
     def scaled(self, factor: Vector) -> LinearTerm:
         """The term of x, where this is that of factor * x, with rows of unit length."""
         length = self.lengths(factor)
-        matrix = sp.csr_array(sp.diags_array(1 / length) @ (self.matrix @ sp.diags_array(factor)))
+        matrix = _rescaled(self.matrix, factor)
+        matrix.data *= np.repeat(1 / length, np.diff(matrix.indptr))
         return LinearTerm(
             matrix, self.lower / length, self.upper / length, self.cost * length, self.divisor * length
         )
 
     def take(self, columns: Indices) -> LinearTerm:
-        return replace(self, matrix=sp.csr_array(self.transpose[columns].T))
+        matrix = sp.csr_array(self.transpose[columns].T)
+        return LinearTerm(matrix, self.lower, self.upper, self.cost, self.divisor)
 
     def __add__(self, other: LinearTerm) -> LinearTerm:
         parts = (
             np.broadcast_arrays(term.lower, term.upper, term.cost, term.divisor) for term in (self, other)
         )
         return LinearTerm(sp.vstack([self.matrix, other.matrix], format="csr"), *np.hstack(list(parts)))
+
+
+@dataclass(frozen=True, eq=False)
+class _BandedTerm(LinearTerm):
+    matrix: sp.csr_array = field(init=False)
+    given: Band = field(kw_only=True)
+
+    @cached_property
+    def band(self) -> tuple[Band, Any]:
+        return self.given, 1.0
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "matrix":
+            raise AttributeError(name)
+        return vars(self).setdefault(name, self.given.matrix())
+
+
+def _rescaled(matrix: sp.csr_array, factor: Vector) -> sp.csr_array:
+    """A copy with its columns multiplied, and no stored zeros."""
+    product = with_entries(matrix, matrix.data * factor[matrix.indices])
+    product.indptr = product.indptr.copy()
+    product.sum_duplicates()
+    product.eliminate_zeros()
+    return product
 
 
 def between(values: cp.Expression, lower: Vector, upper: Vector) -> list[cp.Constraint]:

@@ -10,7 +10,8 @@ import numpy as np
 import scipy.linalg as la
 
 from lasso_cvx.model.arrays import EPS, Indices, Vector
-from lasso_cvx.model.conditioning import condition_data, regulariser_of
+from lasso_cvx.model.banded_signal import BandedSignal
+from lasso_cvx.model.conditioning import Data, condition_data, regulariser_of
 from lasso_cvx.model.data_fit import DataFit, bind
 from lasso_cvx.model.design import Conditioned, Design
 from lasso_cvx.model.losses import Response
@@ -54,8 +55,20 @@ class Scaled:
     @classmethod
     def of(cls, problem: Problem, clip_radius: float = FIRST_RADIUS) -> Scaled:
         """Condition a problem, and fit its pilot."""
-        data = condition_data(problem, clip_radius)
-        (regulariser, pilot), factor = regulariser_of(problem, data), data.factor
+        if (signal := signal_of(problem)) is None:
+            data = condition_data(problem, clip_radius)
+            return cls._of_data(problem, data, *regulariser_of(problem, data))
+        problem.require_unchanged()
+        regulariser, pilot = regulariser_of(problem, None)
+        if (banded := BandedSignal.of(problem, signal, regulariser)) is None:
+            return cls._of_data(problem, condition_data(problem, clip_radius), regulariser, pilot)
+        scaled = object.__new__(_Deferred)
+        vars(scaled).update(problem=problem, user_regulariser=regulariser, pilot=pilot, banded=banded)
+        return scaled
+
+    @classmethod
+    def _of_data(cls, problem: Problem, data: Data, regulariser: Regulariser, pilot: Vector | None) -> Scaled:
+        factor = data.factor
         return cls(
             problem, data.columns.design, data.data_fit, problem.fit_intercept, regulariser.scaled(factor),
             data.columns, data.response, factor, regulariser, pilot,
@@ -92,6 +105,11 @@ class Scaled:
     def signal(self) -> Signal | None:
         """The data in the user's units, if the loss is squared and each row of X has one entry."""
         return signal_of(self.problem)
+
+    @cached_property
+    def banded(self) -> BandedSignal | None:
+        """The whole problem, if it is a signal under a banded penalty. `replace` does not pass this on."""
+        return None
 
     @cached_property
     def data_precision(self) -> float:
@@ -187,3 +205,14 @@ class Scaled:
         """The inverse of `to_user`."""
         x0 = (intercept + coef @ self.columns.centre - self.response.shift) / self.response.scale
         return coef / self.factor, float(x0)
+
+
+class _Deferred(Scaled):
+    """A banded signal, which is conditioned on first use: that would take longer than to solve it."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self.__dataclass_fields__ or "problem" not in vars(self):
+            raise AttributeError(name)
+        data = condition_data(self.problem)
+        vars(self).update(vars(Scaled._of_data(self.problem, data, self.user_regulariser, self.pilot)))
+        return vars(self)[name]

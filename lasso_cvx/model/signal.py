@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from lasso_cvx.model.arrays import Indices, Matrix, Vector
+from lasso_cvx.model.losses import Loss
 from lasso_cvx.model.statement import Statement
 
 
@@ -17,7 +18,7 @@ class Signal(NamedTuple):
         sum_j weights_j (b_j - target_j)^2 / 2 + floor.
 
     X may be the identity, a diagonal or a permutation, with rows repeated or left out. A column that no row
-    observes has weight 0 and target 0. The arrays are read-only, and may be broadcast from one number.
+    observes has weight 0 and target 0. Do not write to the arrays.
 
     Attributes
     ----------
@@ -38,16 +39,19 @@ class Signal(NamedTuple):
 def signal_of(problem: Statement) -> Signal | None:
     """The problem as a signal, if its loss is squared and its X is one, however that was written."""
     X, y, (n, p) = problem.X, problem.y, problem.shape
-    if not problem.loss.quadratic or y.ndim != 1 or (found := _lone_entries(X)) is None:
+    squared = isinstance(problem.loss, Loss) and problem.loss.quadratic
+    if not squared or y.ndim != 1 or (found := _lone_entries(X)) is None:
         return None
     columns, entries = found
     level = float(entries[0]) if entries[0] and (entries == entries[0]).all() else None
     given = problem.sample_weight
-    w = np.broadcast_to(1 / n, n) if given is None else given / given.sum()
+    w = np.full(n, 1 / n) if given is None else given / given.sum()
     if isinstance(columns, slice):
         if level == 1 and given is None:
             return Signal(w, y, 0.0, columns, entries, level)
         columns = np.arange(n)
+    if (np.abs(entries[entries != 0]) < 1e-140).any():  # too small to square, which conditioning refuses
+        return None
     weights = np.bincount(columns, w * entries**2, p)
     shares = np.divide(w * entries, weights[columns], out=np.zeros(n), where=weights[columns] > 0)
     target = np.bincount(columns, shares * y, p)
@@ -63,7 +67,7 @@ def _lone_entries(X: Matrix) -> tuple[Any, Vector] | None:
             return None
         X = sp.csc_array(X)
     if X.nnz > n:
-        if np.count_nonzero(X.data) > n:
+        if X.data[: n + 1].all() or np.count_nonzero(X.data) > n:
             return None
         X = X.copy()
         X.eliminate_zeros()

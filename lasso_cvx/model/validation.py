@@ -119,10 +119,11 @@ def check_terms(problem: Statement) -> None:
     if always_fits and not problem.constraints and (problem.fit_intercept or not problem.standardize):
         return
     check_user_loss(problem)
-    data = condition_data(problem)
+    data = condition_data(problem) if problem.constraints or not problem.loss.numeric else None
     regulariser, _ = regulariser_of(problem, data, exact_pilot=False)
     if not (regulariser.numeric and problem.loss.numeric):
         if not problem.convex:
             raise InputError("a bridge with q < 1 cannot be combined with your own terms. Use built-in ones.")
         check_user_terms(problem)
-    feasible_point(regulariser.scaled(data.factor))
+    if regulariser.box is not None or (regulariser.linear is not None and regulariser.linear.hard.any()):
+        feasible_point(regulariser.scaled((data or condition_data(problem)).factor))

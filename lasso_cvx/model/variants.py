@@ -2,8 +2,14 @@
 
 from typing import Any, TypedDict, Unpack
 
+import scipy.sparse as sp
+
+from lasso_cvx.errors import InputError
+from lasso_cvx.model.arrays import as_floats
+from lasso_cvx.model.labels import as_array, shared_index
 from lasso_cvx.model.losses import Logistic
 from lasso_cvx.model.penalties import Adaptive, Bridge, Garotte
+from lasso_cvx.model.penalties.trend import Trend
 from lasso_cvx.model.problem import Problem
 
 
@@ -66,3 +72,30 @@ def adaptive_lasso(
     A pilot named "ols" (the unpenalised fit of the same loss) or "ridge" is refitted on every fold or draw.
     """
     return Problem(X, y, loss=loss, penalty=Adaptive(pilot, gamma), **options)
+
+
+def trend_filter(y: Any, order: int = 1, x: Any = None, lam: float | None = None, **options: Any) -> Problem:
+    """Fit a piecewise polynomial to a series: minimise mean (y - b)^2 / 2 + lam * |D b|_1.
+
+    X is the identity and there is no intercept, so `coef` holds the fitted values, in y's order.
+
+    Parameters
+    ----------
+    order
+        0 to 3, the degree of the pieces. D takes differences of order + 1, so 0 is the fused lasso.
+    x
+        Each value's place: distinct numbers in any order, by default 1, 2, ... D then takes the divided
+        differences of Tibshirani (2014).
+    options
+        As for `Problem`. A `sample_weight` of 0 marks a missing value, which the fit interpolates.
+    """
+    shared_index(y=y, x=x)
+    shape = as_array(y, "y").shape
+    if not (len(shape) == 1 or shape[1:] == (1,)) or not shape[0]:
+        raise InputError(f"y has shape {shape}. Pass one series of values.")
+    if x is not None:
+        x = as_floats(x, "x")
+        if x.size != shape[0]:
+            raise InputError(f"x has {x.size} values, but y has {shape[0]}. Pass a place for each value.")
+    options.setdefault("fit_intercept", False)
+    return Problem(sp.eye_array(shape[0], format="csc"), y, penalty=Trend(order, x), lam=lam, **options)

@@ -45,6 +45,7 @@ class Evidence:
     data_distance: float = 0.0  # of the columns that all this was measured on, from the user's
     constant: float = 0.0  # which the user's objective has beyond `objective` and `bound`
     duals: tuple[Vector, Vector | None] | None = None  # of a lone point; see `Certificate.dual`
+    knots: Vector | None = None  # of a banded signal: how many rows are not zero, before `coef` was rounded
 
     @property
     @np.errstate(invalid="ignore")  # a batch may hold a failed point, with an infinite objective
@@ -67,6 +68,8 @@ class Evidence:
 
     def spread(self, values: Vector) -> Vector:
         """Values for `columns`, with zeros for the others."""
+        if isinstance(self.columns, slice):
+            return values.copy()
         whole = np.zeros((*values.shape[:-1], len(self.gradient_unit)))
         whole[..., self.columns] = values
         return whole

@@ -8,11 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg as la
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Indices, Vector
+from lasso_cvx.model.linear import LinearTerm
 from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.path import Path
 
 MAX_FREE = 3000  # a side of the matrix that each point factorises
@@ -95,6 +99,8 @@ def degrees_of_freedom(scaled: Scaled, path: Path, as_ridge: bool, known: Vector
     if not as_ridge and regulariser.simple and regulariser.ridge is None:
         counts = [len(moving(scaled, coef)) for coef in path.coefs]
         return np.minimum(counts, n - scaled.intercept).astype(float)
+    if not as_ridge and (counted := _counted(scaled, path)) is not None:
+        return counted
     used = np.flatnonzero(path.coefs.any(0))
     shared = scaled.quadratic and 0 < len(used) <= min(2 * n, MAX_FREE)
     whole = scaled.design.take(used).gram(scaled.w) if shared else None
@@ -109,6 +115,47 @@ def degrees_of_freedom(scaled: Scaled, path: Path, as_ridge: bool, known: Vector
         elif len(local.columns):
             df[k] = _trace(scaled, local, *scaled.from_user(path.coefs[k], path.intercepts[k]))
     return df
+
+
+def _counted(scaled: Scaled, path: Path) -> Vector | None:
+    """The dimension of each fit's face, where a count gives it (Tibshirani and Taylor, 2011)."""
+    regulariser, banded, (n, p) = scaled.user_regulariser, scaled.banded, scaled.design.shape
+    rows = regulariser.linear
+    if rows is None or rows.hard.any() or regulariser.terms or regulariser.ridge is not None:
+        return None
+    if banded is not None and not banded.l1:
+        knots = [_knots(rows, answer, coef) for answer, coef in zip(path._answers, path.coefs)]
+        return np.minimum(np.add(knots, banded.band.depth), np.count_nonzero(banded.weights)) - float(
+            scaled.intercept
+        )
+    # Another X may not tell all the pieces apart, which only its Gram matrix shows.
+    if np.diff(rows.matrix.indptr).max() > 2 or (scaled.signal is None and p <= MAX_FREE):
+        return None
+    if (
+        (np.diff(rows.matrix.indptr) == 2) & (np.abs(rows.matrix.sum(1)) > 1e-12 * rows.magnitude.sum(1))
+    ).any():
+        return None
+    return np.minimum([_pieces(scaled, rows, coef) for coef in path.coefs], n - scaled.intercept).astype(
+        float
+    )
+
+
+def _knots(rows: LinearTerm, answer: Answer, coef: Vector) -> int:
+    """The solver's own count, if it has one: rounding can hide the knots of a long, smooth fit."""
+    counts = answer.evidence.knots
+    return int(np.count_nonzero(rows.outside(coef)) if counts is None else counts[answer.row])
+
+
+def _pieces(scaled: Scaled, rows: LinearTerm, coef: Vector) -> int:
+    """The number of connected, equal, non-zero parts of a graph, less one that the intercept may repeat."""
+    starts = rows.matrix.indptr[:-1][(np.diff(rows.matrix.indptr) == 2) & (rows.outside(coef) == 0)]
+    ends = rows.matrix.indices[starts], rows.matrix.indices[starts + 1]
+    _, part = connected_components(sp.coo_array((np.ones(len(starts)), ends), (len(coef),) * 2), False)
+    live, columns = ~scaled.columns.dead, moving(scaled, coef)
+    columns = columns[live[columns]]
+    level = scaled.signal is not None and scaled.signal.level is not None
+    repeats = scaled.intercept and level and len(columns) == np.count_nonzero(live) > 0
+    return len(np.unique(part[columns])) - bool(repeats)
 
 
 def _trace(scaled: Scaled, local: Face, x: Vector, x0: float) -> float:

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from time import perf_counter
 
 import numpy as np
 
 from lasso_cvx.errors import InputError
+from lasso_cvx.model.banded_signal import BandedSignal
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.strength import Budget, Lam, Strength
 from lasso_cvx.solving import plan
 from lasso_cvx.solving.answer import Answer
+from lasso_cvx.solving.backends import ACTIVE_SET
 from lasso_cvx.solving.conic.bounds import warn_unknown
 from lasso_cvx.solving.drivers.budget_range import full_penalty, least_penalty
 from lasso_cvx.solving.drivers.convex import Start, answers
 from lasso_cvx.solving.drivers.lam_max import user_lam_max
 from lasso_cvx.solving.drivers.local_linear_approximation import stationary_points
 from lasso_cvx.solving.drivers.outliers import reaches, widened
+from lasso_cvx.solving.engines.banded.solver import BandedSolver
+from lasso_cvx.solving.steps import Log
 
 
 def given_strength(scaled: Scaled) -> Strength:
@@ -31,6 +36,12 @@ def dispatch(
     scaled: Scaled, strength: Strength, solver: str | None, tol: float, cvxpy_first: bool = False
 ) -> list[Answer]:
     """An answer for each strength, in the order given."""
+    if scaled.banded is not None and solver in (None, ACTIVE_SET):
+        found = _banded_answers(scaled.banded, strength)
+        if failed := [k for k, answer in enumerate(found) if not answer.error <= tol]:
+            for k, answer in zip(failed, clipped_answers(scaled, strength[failed], solver, tol, cvxpy_first)):
+                found[k] = answer
+        return found
     found = clipped_answers(scaled, strength, solver, tol, cvxpy_first)
     if scaled.clipping is not None and (again := [k for k, one in enumerate(found) if reaches(scaled, one)]):
         for k, answer in zip(again, dispatch(widened(scaled), strength[again], solver, tol, cvxpy_first)):
@@ -38,6 +49,18 @@ def dispatch(
     elif not scaled.numeric and (worst := max(answer.error for answer in found)) > tol:
         warn_unknown(worst, tol)
     return found
+
+
+def _banded_answers(banded: BandedSignal, strength: Strength) -> list[Answer]:
+    """Answers that skip conditioning and the working-set loop, and so have no scaled point."""
+    solver, found = BandedSolver(banded), {}
+    for k in strength.strongest_first().tolist():
+        log, one, started = Log(), strength[[k]], perf_counter()
+        evidence = solver.certified(one, lone=len(strength) == 1)
+        log.add(solver.name, solver.iterations, started)
+        log.close(banded.band.size, one.values, evidence.objective)
+        found[k] = Answer(evidence, 0, ACTIVE_SET, None, log, one.value)
+    return [found[k] for k in range(len(strength))]
 
 
 def clipped_answers(

@@ -11,7 +11,7 @@ def test_a_smoothed_signal_meets_the_taut_strings_conditions():
     y = np.repeat([0.0, 2, -1, 1], n // 4) + 0.3 * np.random.default_rng(0).normal(size=n)
     fit = lc.solve(lc.Problem(sp.eye_array(n), y, penalty=lc.penalties.Fused(), lam=lam, fit_intercept=False))
     slack, jumps = np.cumsum(fit.coef - y)[:-1] / n, np.sign(np.diff(fit.coef))
-    assert fit.solver == "CLARABEL" and 3 <= np.count_nonzero(jumps) < 40
+    assert fit.solver == "ACTIVE_SET" and 3 <= np.count_nonzero(jumps) < 40
     assert np.abs(slack).max() <= lam * (1 + 1e-9)
     np.testing.assert_allclose(slack[jumps != 0], lam * jumps[jumps != 0], rtol=1e-9)
 

@@ -19,6 +19,7 @@ from lasso_cvx.solving.drivers.convex import exact_answer, exact_point
 from lasso_cvx.solving.drivers.nearby import data_of
 from lasso_cvx.solving.drivers.outliers import widening
 from lasso_cvx.solving.drivers.root_finding import typical_lam
+from lasso_cvx.solving.engines.banded.solver import BandedSolver
 
 SOLVER_MARGIN = 1e-4  # by which lam must exceed lam_max before a cone solver's answer rounds to zero
 
@@ -26,6 +27,8 @@ SOLVER_MARGIN = 1e-4  # by which lam must exceed lam_max before a cone solver's 
 @widening
 def user_lam_max(scaled: Scaled) -> float:
     """`lam_max` in the user's units; inf where there is none."""
+    if scaled.banded is not None and not scaled.banded.l1:
+        return BandedSolver(scaled.banded).engine.lam_max
     return _lam_max(scaled) * scaled.unit
 
 
