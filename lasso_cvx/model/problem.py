@@ -95,7 +95,7 @@ class Problem(Summary, Statement, Versioned):
         split: bool = False,
     ) -> None:
         row_data = validation.named_columns(row_data)
-        row_labels = shared_index(**_by_row(X, y, sample_weight, offset, row_data))
+        row_labels = shared_index(**_by_row(row_data, X=X, y=y, sample_weight=sample_weight, offset=offset))
         X, names = arrays.read_matrix(X)
         X, total = ownership.held_matrix(X, names)
         n, p = X.shape
@@ -192,8 +192,8 @@ class Problem(Summary, Statement, Versioned):
             kept.update(dict.fromkeys(STRENGTHS))
         keeps_rows = any(kept.get(name) is not None for name in ("X", "y", "sample_weight"))
         if keeps_rows:
-            given = (changes.get(name) for name in ("X", "y", "sample_weight", "offset"))
-            self.require_same_rows(**_by_row(*given, validation.named_columns(changes.get("row_data"))))
+            given = {name: changes.get(name) for name in ("X", "y", "sample_weight", "offset")}
+            self.require_same_rows(**_by_row(validation.named_columns(changes.get("row_data")), **given))
         if "X" in kept:
             kept["X"] = arrays.Named(self.X, self.names)
         else:
@@ -242,7 +242,7 @@ class Problem(Summary, Statement, Versioned):
         state = unstamped(state)
         weights = state["sample_weight"]
         counts = weights is not None and not (weights % 1).any()  # as version 0.1.0 read whole numbers
-        since = {"row_labels": None, "offset": None, "row_data": {}, "max_loss": None}
+        since: State = {"row_labels": None, "offset": None, "row_data": {}, "max_loss": None}
         vars(self).update(since | {"frequency_weights": counts or None} | state)
         per_row = (self.y, self.sample_weight, self.offset, *self.row_data.values())
         for array in (self.X, self.penalty_weights, *per_row):
@@ -270,7 +270,6 @@ class Problem(Summary, Statement, Versioned):
         return f"Problem: {self.form}, {n} rows × {p} columns", [*lines, ("options", ", ".join(options))]
 
 
-def _by_row(X: Any, y: Any, sample_weight: Any, offset: Any, row_data: dict[str, Any]) -> dict[str, Any]:
+def _by_row(row_data: dict[str, Any], **arguments: Any) -> dict[str, Any]:
     """The arguments that have an entry for each row, by the names that messages give them."""
-    named = {f"row_data[{name!r}]": values for name, values in row_data.items()}
-    return {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset, **named}
+    return arguments | {f"row_data[{name!r}]": values for name, values in row_data.items()}

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from time import perf_counter
 
 import numpy as np
 
 from lasso_cvx.errors import InputError
+from lasso_cvx.model.banded_signal import BandedSignal
 from lasso_cvx.model.losses import SquareRoot
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.strength import Budget, Lam, LossLimit, Strength
 from lasso_cvx.solving import plan
 from lasso_cvx.solving.answer import Answer
+from lasso_cvx.solving.backends import ACTIVE_SET
 from lasso_cvx.solving.conic.bounds import warn_unknown
 from lasso_cvx.solving.drivers.budget_range import full_penalty, least_penalty
 from lasso_cvx.solving.drivers.convex import Start, answers
@@ -19,6 +22,8 @@ from lasso_cvx.solving.drivers.lam_max import user_lam_max
 from lasso_cvx.solving.drivers.local_linear_approximation import stationary_points
 from lasso_cvx.solving.drivers.loss_limit import LimitSearch
 from lasso_cvx.solving.drivers.outliers import reaches, widened
+from lasso_cvx.solving.engines.banded.solver import BandedSolver
+from lasso_cvx.solving.steps import Log
 
 
 def given_strength(scaled: Scaled) -> Strength:
@@ -37,6 +42,12 @@ def dispatch(
     """An answer for each strength, in the order given."""
     if isinstance(strength, LossLimit):
         return [_within(scaled, limit, solver, tol) for limit in strength.values.tolist()]
+    if scaled.banded is not None and solver in (None, ACTIVE_SET):
+        found = _banded_answers(scaled.banded, strength)
+        if failed := [k for k, answer in enumerate(found) if not answer.error <= tol]:
+            for k, answer in zip(failed, clipped_answers(scaled, strength[failed], solver, tol, cvxpy_first)):
+                found[k] = answer
+        return found
     found = clipped_answers(scaled, strength, solver, tol, cvxpy_first)
     if scaled.clipping is not None and (again := [k for k, one in enumerate(found) if reaches(scaled, one)]):
         for k, answer in zip(again, dispatch(widened(scaled), strength[again], solver, tol, cvxpy_first)):
@@ -65,6 +76,18 @@ def _with_norm_loss(scaled: Scaled) -> Scaled:
     norm = Scaled.of(scaled.problem.replace(loss=SquareRoot(), penalty=None, constraints=()))
     user = scaled.user_regulariser
     return replace(norm, regulariser=user.scaled(norm.factor), user_regulariser=user, pilot=scaled.pilot)
+
+
+def _banded_answers(banded: BandedSignal, strength: Strength) -> list[Answer]:
+    """Answers that skip conditioning and the working-set loop, and so have no scaled point."""
+    solver, found = BandedSolver(banded), {}
+    for k in strength.strongest_first().tolist():
+        log, one, started = Log(), strength[[k]], perf_counter()
+        evidence = solver.certified(one, lone=len(strength) == 1)
+        log.add(solver.name, solver.iterations, started)
+        log.close(banded.band.size, one.values, evidence.objective)
+        found[k] = Answer(evidence, 0, ACTIVE_SET, None, log, one.value)
+    return [found[k] for k in range(len(strength))]
 
 
 def clipped_answers(

@@ -95,7 +95,7 @@ def _judge_within(
     candidate = _Candidate(x, None if intercept is None and scaled.intercept else x0, None)
     lam = min(best.lam.item(row) / scaled.unit, 1e300)
     point, unbounded = _point(scaled, candidate, lam), Bound(np.full(1, -np.inf), best.duals)
-    if limit.value > 0:
+    if limit.value > 0 and reference.points is not None:
         point = _with_multipliers(scaled, point, reference.point())
     # With no penalty in the objective, the evidence holds the loss itself.
     shared = None if overlap is None else overlap / scaled.factor

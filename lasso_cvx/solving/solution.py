@@ -95,7 +95,8 @@ class Solution(Summary, Versioned):
 
     def __post_init__(self) -> None:
         certificate = self.certificate
-        if certificate._duals is None and certificate.basis != "stationarity":
+        bounded = certificate.basis != "stationarity" and self.problem.max_loss is None
+        if certificate._duals is None and bounded:
             vars(certificate).update(
                 _duals=partial(_duals, self.problem, certificate.coef.copy(), self.intercept)
             )

@@ -89,3 +89,13 @@ def test_users_terms_and_the_bootstrap_take_a_limit():
 def test_an_unreachable_limit_is_refused(problem, words):
     with pytest.raises(lc.InputError, match=words):
         lc.solve(problem)
+
+
+@pytest.mark.parametrize("order", [0, 1])
+def test_a_trend_filter_takes_a_limit_and_an_offset(order):
+    series, offset = np.cumsum(Y), np.sin(np.arange(30))
+    problem = lc.trend_filter(series + offset, order).replace(offset=offset, max_loss=1.0)
+    fit = lc.solve(problem)
+    assert fit.certificate and lc.certify(problem, fit.coef)
+    assert np.mean((series - fit.coef) ** 2) / 2 == pytest.approx(1.0)
+    assert_allclose(lc.solve(lc.trend_filter(series, order, lam=fit.lam)).coef, fit.coef, atol=1e-7)

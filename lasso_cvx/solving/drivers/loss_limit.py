@@ -76,7 +76,6 @@ def under_limit(scaled: Scaled, evidence: Evidence, loss: float, limit: float, b
         infeasibility=infeasibility,
         kkt_residual=np.maximum(evidence.kkt_residual, infeasibility),
         constant=0.0,
-        duals=evidence.duals or (None, None),
     )
 
 
