@@ -1,10 +1,14 @@
 """Solve many seeded problems, and judge each answer without the library's certificate.
 
-    python -m benchmarks.stress [count] [first seed] [--out FILE] [--jobs N]
+    python -m benchmarks.stress [count] [first seed] [--out FILE] [--jobs N] [--structured]
 
 The judge is checks/verdicts.py, whose checkers share no code with the library. One problem in ten is also
 solved as plain CVXPY would by default. Any seed that is not exact is printed. Seeds from 1000000 on give
 larger shapes, which reach the methods for wide and sparse data.
+
+`--structured` poses other problems, with SLOPE, the square-root loss, overlapping groups, graphs and trend
+filters. Where the checkers have no dual bound for a term, the judge is Clarabel on a formulation by hand, and
+a good answer "matches Clarabel". That is evidence, not proof. See checks/structured_verdicts.py.
 
 `--out` writes each seed's outcome and processor time as CSV. `benchmarks.compare_stress` compares two such
 files, from two versions of the library.
@@ -27,12 +31,12 @@ from joblib import Parallel, delayed
 
 import lasso_cvx as lc
 from benchmarks.common import print_table
-from checks.case import Case
+from checks import structured_cases, structured_verdicts
 from checks.stress_cases import case
 from checks.verdicts import CONFIRMED, by_cvxpy, verdict
 
 LIMIT = 60  # seconds of processor time, after which a solve counts as hung
-OUTCOMES = (*CONFIRMED, "refused", "SolveError", "hang", "other error", "false optimal", "unconfirmed")
+FAULTS = ("SolveError", "hang", "other error", "false optimal", "unconfirmed")
 
 
 class Hang(BaseException):
@@ -51,17 +55,21 @@ class Row(NamedTuple):
     plain: str | None  # how plain CVXPY did, if it was tried
 
 
-def outcome(seed: int) -> Row:
+def outcome(seed: int, structured: bool = False) -> Row:
     _warm_up()
-    found = case(seed)
-    kind = "other variants" if found.traits["form"] == "variant" else "six forms"
+    if structured:
+        found, judge = structured_cases.case(seed), structured_verdicts.verdict
+        kind = found.traits["penalty"]
+    else:
+        found, judge = case(seed), verdict
+        kind = "other variants" if found.traits["form"] == "variant" else "six forms"
     start = time.process_time()
     fit = _attempt(found)
     seconds = round(time.process_time() - start, 6)
     if isinstance(fit, str):
         return Row(seed, kind, fit, seconds, None)
     with warnings.catch_warnings(action="ignore"):
-        return Row(seed, kind, verdict(found, fit), seconds, _plain(fit) if seed % 10 == 2 else None)
+        return Row(seed, kind, judge(found, fit), seconds, _plain(fit) if seed % 10 == 2 else None)
 
 
 @cache
@@ -71,7 +79,7 @@ def _warm_up() -> None:
         _attempt(case(seed))
 
 
-def _attempt(found: Case) -> lc.Solution | str:
+def _attempt(found: Any) -> lc.Solution | str:
     """The library's answer, or the way in which it failed."""
     signal.signal(signal.SIGVTALRM, _give_up)
     signal.setitimer(signal.ITIMER_VIRTUAL, LIMIT)
@@ -105,21 +113,26 @@ def _excess(first: lc.Certificate, second: lc.Certificate) -> float:
     return (first.objective - second.objective) / size
 
 
-def main(count: int, first: int, out: str, jobs: int) -> None:
+def main(count: int, first: int, out: str, jobs: int, structured: bool) -> None:
     from benchmarks.stress import outcome  # so that workers import it, and keep `_warm_up`'s cache
 
     ours, plain = Counter(), Counter()
+    pose = structured_cases.case if structured else case
+    runs = (delayed(outcome)(seed, structured) for seed in range(first, first + count))
     with open(out, "w", newline="", buffering=1) as file:
         writer = csv.writer(file)
         writer.writerow(Row._fields)
-        for row in Parallel(jobs, return_as="generator")(map(delayed(outcome), range(first, first + count))):
+        for row in Parallel(jobs, return_as="generator")(runs):
             writer.writerow(row)
             ours[row.kind, row.outcome] += 1
             plain[row.plain] += row.plain is not None
-            if row.outcome not in ("exact", "refused"):
-                print(row.seed, row.outcome, *case(row.seed).traits.values(), file=sys.stderr, flush=True)
-    rows = [[kind, *(ours[kind, result] for result in OUTCOMES)] for kind in ("six forms", "other variants")]
-    print_table(["problems", *OUTCOMES], rows)
+            if row.outcome not in ("exact", "refused", structured_verdicts.MATCHES):
+                print(row.seed, row.outcome, *pose(row.seed).traits.values(), file=sys.stderr, flush=True)
+    kinds = sorted({kind for kind, _ in ours}) if structured else ("six forms", "other variants")
+    results = (*CONFIRMED, *[structured_verdicts.MATCHES] * structured, "refused", *FAULTS)
+    print_table(
+        ["problems", *results], [[kind, *(ours[kind, result] for result in results)] for kind in kinds]
+    )
     print_table(["plain CVXPY", "problems"], [row for row in plain.most_common() if row[0]])
 
 
@@ -129,4 +142,5 @@ if __name__ == "__main__":
     parser.add_argument("first", type=int, nargs="?", default=0)
     parser.add_argument("--out", default=os.devnull)
     parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--structured", action="store_true")
     main(**vars(parser.parse_args()))

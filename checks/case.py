@@ -33,13 +33,17 @@ class Case(NamedTuple):
             penalty = penalty_term("bridge" if form == "bridge" else self.traits["penalty"], self.formula)
         terms = {"loss": loss_term(self.formula), "constraints": constraint_terms(self.formula)}
         problem = lc.Problem(self.X, self.y, penalty=penalty, split=form == "split", **terms, **self.options)
-        name, share = self.traits["strength"]
-        if name == "s":
-            return problem.at(s=share)
-        if name == "t":
-            rough = lc.solve_path(problem, lams=2, ratio=0.02).ts[-1]
-            return problem.at(t=share * rough)
-        return problem.at(lam=share * lc.solve_path(problem, lams=1).lams[0])
+        return at_strength(problem, *self.traits["strength"])
+
+
+def at_strength(problem: lc.Problem, name: str, share: float) -> lc.Problem:
+    """The problem at this s, or at this share of a typical t or of its path's first lam."""
+    if name == "s":
+        return problem.at(s=share)
+    if name == "t":
+        rough = lc.solve_path(problem, lams=2, ratio=0.02).ts[-1]
+        return problem.at(t=share * rough)
+    return problem.at(lam=share * lc.solve_path(problem, lams=1).lams[0])
 
 
 def loss_term(formula: dict[str, Any]) -> Any:

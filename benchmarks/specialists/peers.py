@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from benchmarks.rivals import python_peers, race
+from benchmarks.rivals.job import Job
 from benchmarks.rivals.python_peers import MANY
 from benchmarks.specialists.task import HUBER_DELTA, Task
 
@@ -27,9 +28,9 @@ def skglm(task: Task, tol: float, variant: str) -> np.ndarray:
 
     if _is_lasso(task):
         return python_peers.skglm(task, tol, variant)
-    n, p = task.X.shape
+    (n, p), centred = task.X.shape, task.loss in ("gaussian", "root")
     scale = np.sqrt(n) if task.loss == "root" else 1  # its loss is the norm of the residuals
-    options = {"tol": tol * scale * task.lams[-1], "fit_intercept": True, "max_iter": 1000}
+    options = {"tol": tol * scale * task.lams[-1], "fit_intercept": not centred, "max_iter": 1000}
     if task.penalty in ("bridge", "sparse group"):  # neither has a usable subdifferential
         options["ws_strategy"] = "fixpoint"
     groups = np.arange(0, p + 1, task.group_size, dtype=np.int32), np.arange(p, dtype=np.int32)
@@ -50,6 +51,14 @@ def skglm(task: Task, tol: float, variant: str) -> np.ndarray:
             "poisson": (solvers.ProxNewton, datafits.Poisson()),
             "root": (solvers.ProxNewton, SqrtQuadratic()),
         }[task.loss]
+
+    @python_peers.centring
+    def on_centred_data(X: Any, y: np.ndarray, lams: np.ndarray, tol: float, variant: str) -> np.ndarray:
+        job = Job(X, y, lams, intercept=False)
+        return python_peers.skglm_path(job, y, solver(**options), datafit, penalty)[:, :-1].T
+
+    if centred:  # its sparse group penalty fails with an intercept, and the others gain nothing from one
+        return on_centred_data(task, tol, variant)
     y = 2 * task.y - 1 if task.logistic else task.y
     return python_peers.skglm_path(task, y, solver(**options), datafit, penalty)
 
