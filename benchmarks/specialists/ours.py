@@ -2,13 +2,14 @@
 
 import contextlib
 import logging
+import signal
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numba.core.event import install_recorder
+from numba.core.event import Listener, install_listener
 
 import lasso_cvx as lc
 from benchmarks.rivals.job import limited
@@ -25,6 +26,20 @@ class Run(NamedTuple):
     solver: str = ""
     objectives: Any = None
     nonzeros: int = 0  # at the last lam
+
+
+class _Compiling(Listener):
+    """Stops the timer of `limited` while Numba compiles or loads code, and notes that it did."""
+
+    def __init__(self) -> None:
+        self.seen, self.remaining = False, []
+
+    def on_start(self, event: Any) -> None:
+        self.seen = True
+        self.remaining.append(signal.setitimer(signal.ITIMER_PROF, 0)[0])
+
+    def on_end(self, event: Any) -> None:
+        signal.setitimer(signal.ITIMER_PROF, self.remaining.pop())
 
 
 def _poser(task: Task) -> Callable[..., lc.Problem]:
@@ -63,7 +78,7 @@ def _poser(task: Task) -> Callable[..., lc.Problem]:
 
 
 def _solve(pose: Callable[..., lc.Problem], lams: np.ndarray, solver: str | None) -> dict[str, Any]:
-    with install_recorder("numba:compiler_lock") as compiling:
+    with install_listener("numba:compiler_lock", _Compiling()) as compiling:
         if len(lams) > 1:
             path = lc.solve_path(pose(lam=None), lams=lams, solver=solver)
             parts = path.coefs, path.intercepts, path.objectives, path.relative_gaps.max(), ""
@@ -71,9 +86,7 @@ def _solve(pose: Callable[..., lc.Problem], lams: np.ndarray, solver: str | None
             fit = lc.solve(pose(lam=lams[0]), solver)
             proof = fit.certificate
             parts = fit.coef[None], [fit.intercept], [proof.objective], proof.relative_gap, fit.solver
-    return dict(
-        zip(("coefs", "intercepts", "objectives", "gap", "solver"), parts), cold=bool(compiling.buffer)
-    )
+    return dict(zip(("coefs", "intercepts", "objectives", "gap", "solver"), parts), cold=compiling.seen)
 
 
 def warm_up(task: Task) -> None:
