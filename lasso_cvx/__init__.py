@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from lasso_cvx import estimators as estimators
     from lasso_cvx import plots as plots
     from lasso_cvx.inference import bootstrap, standard_errors
-    from lasso_cvx.selection import Selection, select
+    from lasso_cvx.selection import RelaxedFit, Selection, select
     from lasso_cvx.verification import audit, certify, compare
     from lasso_cvx.verification.generic import certify_cvxpy
 
@@ -42,16 +42,17 @@ _publish(penalties, f"{__name__}.penalties", penalties.Penalty)
 
 # `estimators` and `plots` need extras, so `import *` leaves them out.
 __all__ = [
-    "Certificate", "Formulation", "InputError", "LassoCvxError", "Path", "Problem", "Selection", "Solution",
-    "SolveError", "adaptive_lasso", "audit", "bootstrap", "bridge", "certify", "certify_cvxpy", "compare",
-    "constrained_lasso", "constraints", "datasets", "garotte", "lam_max", "lasso", "logistic_lasso", "losses",
-    "penalties", "reference", "select", "solve", "solve_path", "split_lasso", "standard_errors", "studies",
-    "testing", "theory", "to_cvxpy", "trend_filter",
+    "Certificate", "Formulation", "InputError", "LassoCvxError", "Path", "Problem", "RelaxedFit", "Selection",
+    "Solution", "SolveError", "adaptive_lasso", "audit", "bootstrap", "bridge", "certify", "certify_cvxpy",
+    "compare", "constrained_lasso", "constraints", "datasets", "garotte", "lam_max", "lasso",
+    "logistic_lasso", "losses", "penalties", "reference", "select", "solve", "solve_path", "split_lasso",
+    "standard_errors", "studies", "testing", "theory", "to_cvxpy", "trend_filter",
 ]  # fmt: skip
 
 # Loaded on first use, so that a script that only solves does not wait for pandas, joblib or matplotlib.
 _SUBMODULES = ("datasets", "estimators", "inference", "plots", "reference", "studies", "testing", "theory")
 _LAZY = {
+    "RelaxedFit": "selection",
     "Selection": "selection",
     "audit": "verification",
     "bootstrap": "inference",

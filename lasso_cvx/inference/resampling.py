@@ -21,6 +21,7 @@ from lasso_cvx.model.problem import Problem
 from lasso_cvx.reference.baselines import coefficient_table
 from lasso_cvx.selection import Selection, make_folds, select
 from lasso_cvx.selection.exchangeable import require_exchangeable
+from lasso_cvx.selection.relaxed import penalised_part
 from lasso_cvx.solving.backends import ACTIVE_SET, solver_name
 from lasso_cvx.solving.drivers.responses import Responses
 from lasso_cvx.solving.parallel import as_count, run_jobs, streams
@@ -99,7 +100,8 @@ def _draw(sampler: Any, refit: _Refit, rng: np.random.Generator) -> tuple[Vector
         except InputError as error:
             reason = error
         else:
-            return fit.coef, np.array([fit.intercept, fit.lam, fit.t, failures])
+            penalised = penalised_part(fit)
+            return fit.coef, np.array([fit.intercept, penalised.lam, penalised.t, failures])
     raise InputError(f"{ATTEMPTS} resamples in a row had no solution: {reason}")
 
 
@@ -157,7 +159,12 @@ def bootstrap(
         For `lc.select`, such as `ss=10`. With a fixed strength, only `solver` and `tol`.
     """
     solution, draws = solution_of(fit), as_count(draws, "draws", 2)
-    problem, scaled = solution.problem, solution._scaled()
+    if isinstance(fit, Selection) and fit.selections is not None:
+        raise InputError(
+            "this selection chose among several problems, whose coefficients need not mean the same, so the "
+            "bootstrap cannot repeat it. Pass choice.selections[choice.label] to hold the winner fixed."
+        )
+    problem, scaled = solution.problem, penalised_part(solution)._scaled()
     require_exchangeable(problem)
     if problem.sample_weight is not None:  # settled once, as a resample may hold only the whole numbers
         problem = problem.replace(frequency_weights=problem.counts_rows)

@@ -20,6 +20,10 @@ def ridge_covariance(fit: Solution | Selection, sigma: float | None = None) -> t
     slope over b in place of 1 / |b|. By default `sigma` is estimated as for `lc.select(problem, "aic")`.
     """
     fit = solution_of(fit)
+    if not isinstance(fit, Solution):
+        raise InputError(
+            'the ridge formula holds only for a penalised fit, not a relaxed one. Use "bootstrap".'
+        )
     scaled = fit._scaled()
     if not (scaled.quadratic and scaled.numeric):
         raise InputError(

@@ -6,7 +6,8 @@ if find_spec("matplotlib") is None:
     raise ImportError("the plots need matplotlib. Run: pip install 'lasso_cvx[plot]'")
 
 from lasso_cvx.plots.checks import comparison, kkt
-from lasso_cvx.plots.curves import path, selection
+from lasso_cvx.plots.curves import path
+from lasso_cvx.plots.scores import selection
 from lasso_cvx.plots.shapes import geometry, shrinkage
 from lasso_cvx.plots.spread import bootstrap, bounds
 

@@ -1,4 +1,4 @@
-"""Coefficients and scores against the strength."""
+"""Coefficients against the strength."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -7,8 +7,9 @@ from scipy.optimize import isotonic_regression
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector, as_number
-from lasso_cvx.plots.canvas import BAD, FAINT, GOOD, INK, PLAIN, axes, legend, require, short
-from lasso_cvx.selection import Selection
+from lasso_cvx.plots.canvas import FAINT, INK, PLAIN, axes, legend, require, short
+from lasso_cvx.selection import RelaxedFit, Selection
+from lasso_cvx.selection.relaxed import penalised_part
 from lasso_cvx.solving.parallel import as_count
 from lasso_cvx.solving.path import Path
 from lasso_cvx.solving.solution import Solution
@@ -19,7 +20,7 @@ def path(
     ax: Axes | None = None,
     *,
     against: str | None = None,
-    chosen: float | Solution | Selection | None = None,
+    chosen: float | Solution | RelaxedFit | Selection | None = None,
     labels: int = 10,
 ) -> Axes:
     """Each coefficient against the strength, with the penalty weakening from left to right.
@@ -40,9 +41,10 @@ def path(
         chosen = path if chosen is None else chosen
         path = path.path
     against, count = path.over if against is None else against, as_count(labels, "labels", 0)
-    x = _strengths(path, against)
-    if isinstance(chosen, Selection | Solution):
-        chosen = getattr(getattr(chosen, "solution", chosen), against)
+    x = strengths(path, against)
+    if isinstance(chosen, Selection | Solution | RelaxedFit):
+        fit = chosen.solution if isinstance(chosen, Selection) else chosen
+        chosen = getattr(penalised_part(fit), against)
     chosen = None if chosen is None else as_number(chosen, "chosen")
     order, ax = np.lexsort((path.ts, -path.lams)), axes(ax)
     used = np.flatnonzero(path.coefs.any(0))
@@ -54,7 +56,7 @@ def path(
         ax.add_collection(LineCollection(list(segments), colors=FAINT, linewidths=0.6, zorder=1))
     marker = "o" if len(x) == 1 else None
     lines = [ax.plot(x, curve, linewidth=1.6, marker=marker)[0] for curve in curves[:count]]
-    _strength_axis(ax, x, against)
+    strength_axis(ax, x, against)
     ax.set_ylabel("coefficient")
     if chosen is not None:
         ax.axvline(chosen, color=INK, linestyle="--", linewidth=1, label=f"{against} = {chosen:.3g}")
@@ -70,29 +72,7 @@ def path(
     return ax
 
 
-def selection(choice: Selection, ax: Axes | None = None, *, against: str | None = None) -> Axes:
-    """The criterion against the strength, with the folds' standard errors and the choice marked."""
-    require(choice, Selection, "the result of lc.select")
-    against = choice.path.over if against is None else against
-    x, scores = _strengths(choice.path, against), np.where(np.isfinite(choice.scores), choice.scores, np.nan)
-    order, ax = np.argsort(x), axes(ax)
-    errors = None if choice.errors is None else np.nan_to_num(choice.errors[order], posinf=0)
-    ax.errorbar(x[order], scores[order], errors, color=GOOD, ecolor=FAINT, marker=".", markersize=4, lw=1)
-    if choice.best_index != choice.index:
-        ax.axvline(x[choice.best_index], color=INK, linestyle=":", linewidth=1, label="least score")
-    k = choice.index
-    label = f"chosen: {against} = {x[k]:.3g}, {len(choice.solution.support)} non-zeros"
-    ax.axvline(x[k], color=BAD, linestyle="--", linewidth=1, label=label)
-    if np.nanmin(scores) > 0 and np.nanmax(scores) > 30 * np.nanmin(scores):
-        ax.set_yscale("log")  # or the valley is flattened
-    _strength_axis(ax, x, against)
-    names = {"cv": "cross-validated score", "stein": "Stein's risk estimate"}
-    ax.set_ylabel(names.get(choice.criterion, choice.criterion.upper()))
-    legend(ax)
-    return ax
-
-
-def _strengths(path: Path, against: str) -> Vector:
+def strengths(path: Path, against: str) -> Vector:
     if against not in ("lam", "t", "s"):
         raise InputError(f'against is {against!r}. Pass "lam", "t" or "s".')
     if (values := getattr(path, f"{against}s")) is None:
@@ -100,7 +80,7 @@ def _strengths(path: Path, against: str) -> Vector:
     return values
 
 
-def _strength_axis(ax: Axes, x: Vector, against: str) -> None:
+def strength_axis(ax: Axes, x: Vector, against: str) -> None:
     if against == "lam":
         if x.min() > 0:  # a path that reaches 0, as the knots do, keeps its straight pieces
             ax.set_xscale("log")

@@ -1,27 +1,31 @@
-"""The public `select`, and its result."""
+"""The public `select`."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import Vector, as_number
-from lasso_cvx.model.display import Summary
+from lasso_cvx.model.arrays import Mask, Vector, as_number
 from lasso_cvx.model.labels import as_array
 from lasso_cvx.model.ownership import owned
-from lasso_cvx.model.pickling import Versioned
 from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.selection.comparable import naming, require_comparable
 from lasso_cvx.selection.criteria import Gcv, Information
 from lasso_cvx.selection.cross_validation import CrossValidation
 from lasso_cvx.selection.exchangeable import require_exchangeable
-from lasso_cvx.selection.folds import make_folds
+from lasso_cvx.selection.folds import Folds, make_folds
 from lasso_cvx.selection.metrics import Metric, Score
 from lasso_cvx.selection.moments import condensed
+from lasso_cvx.selection.refits import refit_of, require_refittable
+from lasso_cvx.selection.relaxed import RelaxedFit, as_gammas
 from lasso_cvx.selection.residuals import ScoreTest
+from lasso_cvx.selection.result import Selection
 from lasso_cvx.selection.scores import Criterion, Scores
 from lasso_cvx.selection.search import search
 from lasso_cvx.selection.stein import Stein
@@ -29,82 +33,14 @@ from lasso_cvx.solving.backends import solver_name
 from lasso_cvx.solving.parallel import is_whole
 from lasso_cvx.solving.path import Path, make_grid, path_on, solve_path
 from lasso_cvx.solving.preparation import prepare
-from lasso_cvx.solving.solution import Solution
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 CRITERIA = ("cv", "gcv", "stein", "aic", "bic")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Selection(Summary, Versioned):
-    """The chosen fit, and how every strength scored.
-
-    Attributes
-    ----------
-    solution, path
-        Fitted to all the rows. The solution is `path[index]`.
-    index, best_index
-        The chosen point, and the one of least score. They differ only under the one-standard-error rule.
-    scores
-        One for each point of `grid`, which is over `path.over`. Lower is better.
-    errors, fold_scores
-        For cross-validation, the scores' standard errors, and a row of scores for each fold. Otherwise None.
-    df, sigma
-        Each point's degrees of freedom, less the intercept, and the noise level, if the criterion uses them.
-    options
-        The arguments that make `select` repeat this choice on other data.
-    """
-
-    __module__ = "lasso_cvx"
-
-    criterion: str
-    rule: str
-    solution: Solution
-    path: Path
-    index: int
-    best_index: int
-    scores: Vector
-    errors: Vector | None
-    fold_scores: Vector | None
-    df: Vector | None
-    sigma: float | None
-    options: dict[str, Any]
-
-    @property
-    def grid(self) -> Vector:
-        """The strengths that were scored."""
-        return self.path.grid
-
-    def to_frame(self) -> pd.DataFrame:
-        """A row for each point, indexed by the grid: its score, se or df, and number of non-zeros."""
-        import pandas as pd
-
-        table = {"score": self.scores, "se": self.errors, "df": self.df}
-        frame = pd.DataFrame({name: column for name, column in table.items() if column is not None})
-        frame["nonzeros"], frame["chosen"] = (
-            np.count_nonzero(self.path.coefs, axis=1),
-            frame.index == self.index,
-        )
-        return frame.set_index(pd.Index(self.grid, name=self.path.over))
-
-    def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:
-        fit, k = self.solution, self.index
-        error = "" if self.errors is None else f" ± {self.errors[k]:.3g}"
-        lines: list[tuple[object, object]] = [
-            (self.path.over, float(self.grid[k])),
-            ("point", f"{k + 1} of {len(self.grid)}, from {self.grid[0]:.6g} to {self.grid[-1]:.6g}"),
-            ("score", f"{self.scores[k]:.6g}{error}"),
-            ("non-zeros", f"{len(fit.support)} of {len(fit.coef)}"),
-            ("verdict", fit.certificate.verdict),
-        ]
-        how = self.criterion if self.fold_scores is None else f"{len(self.fold_scores)}-fold cv ({self.rule})"
-        return f"Selection: {fit.problem.form}, by {how}", lines
+GRIDS = ("lams", "ts", "ss", "ratio")
+TIE = 1e-13  # scores this close, relatively, differ only by rounding
 
 
 def select(
-    problem: Problem,
+    problem: Problem | Mapping[Any, Problem],
     criterion: str = "cv",
     *,
     cv: Any = 5,
@@ -113,6 +49,7 @@ def select(
     groups: Any = None,
     score: Score | None = None,
     sigma: float | None = None,
+    relax: Any = None,
     lams: Any = None,
     ts: Any = None,
     ss: Any = None,
@@ -126,6 +63,9 @@ def select(
 
     Parameters
     ----------
+    problem
+        One, or a dict of several with the same rows, y and weights, which are scored on the same folds.
+        The one that reaches the least score wins, and `rule` then chooses its strength.
     criterion
         "cv" suits any problem. "gcv" needs squared loss, "stein" a plain lasso with more rows than columns,
         and "aic" and "bic" squared, logistic or Poisson loss.
@@ -140,6 +80,9 @@ def select(
         deviance (for squared loss, the mean squared error), or else the mean loss.
     sigma
         The noise's standard deviation, for "stein", "aic" and "bic". By default it is estimated.
+    relax
+        Values of gamma, from 0 to 1, to cross-validate with the strength. The solution is then a
+        `RelaxedFit`: gamma * the penalised fit + (1 - gamma) * the unpenalised refit on its support.
     lams, ts, ss, ratio, solver, tol
         As for `lc.solve_path`. Unless values or `ratio` fix the end of the lams, it moves down until it
         cuts off no better score. The default grid of "stein" holds the budgets at which it can be least.
@@ -147,44 +90,146 @@ def select(
         joblib's number of workers for the folds, and whether a slow run shows a bar.
     """
     solver, tol = solver_name(solver), as_number(tol, "tol", positive=True)
-    scaled = prepare(problem)
-    _check(criterion, rule, groups, score, sigma, scaled.quadratic)
+    several = isinstance(problem, Mapping)
+    prepared = _prepare_each(problem) if isinstance(problem, Mapping) else {None: prepare(problem)}
+    _check(criterion, rule, groups, score, sigma, all(scaled.quadratic for scaled in prepared.values()))
+    if several:
+        require_comparable(prepared, criterion, score is not None)
     sigma = None if sigma is None else as_number(sigma, "sigma", positive=True)
-    grids = {"lams": lams, "ts": ts, "ss": ss, "ratio": ratio}
-    options = {name: _copied(values, name) for name, values in grids.items()}
+    options = {name: _copied(values, name) for name, values in zip(GRIDS, (lams, ts, ss, ratio))}
     options |= {"rule": rule, "score": score, "sigma": sigma, "solver": solver, "tol": tol}
-    scorer: Criterion
-    stand_ins: list[Problem | None] = [None]
+    if relax is not None:
+        if criterion != "cv":
+            raise InputError(
+                f'{criterion!r} has no degrees of freedom for a refit, as relax needs. Use "cv".'
+            )
+        options["relax"] = as_gammas(relax)
+    folds: Folds = []
     if criterion == "cv":
-        require_exchangeable(problem)
-        metric = None if score is None else Metric.of(score, problem)
-        folds = make_folds(problem, cv, seed, groups)
+        # Folds are stratified if any of the problems has classes.
+        stratified = max((scaled.problem for scaled in prepared.values()), key=lambda one: bool(one.classes))
+        folds = make_folds(stratified, cv, seed, groups)
         if rule == "1se" and len(folds) < 2:
             raise InputError('one fold gives no standard error. Pass more folds, or rule="min".')
         options |= {"cv": cv, "groups": _copied(groups, "groups")} if is_whole(cv) else {"cv": folds}
-        stand_ins = condensed(scaled, folds)
-        scorer = CrossValidation(folds, stand_ins, scaled.clipping, metric, solver, tol, n_jobs, progress)
-    elif criterion == "stein":
-        scorer = stein = Stein(scaled, sigma)
-        grids = {"ts": stein.budgets} if all(value is None for value in grids.values()) else grids
-    else:
-        scorer = Gcv(scaled) if criterion == "gcv" else Information(scaled, criterion, sigma)
+    chooser = _Chooser(criterion, folds, options, n_jobs, progress)
+    return chooser.among(prepared) if several else chooser.along(prepared[None], sigma)[0]
 
-    if isinstance(lams, str):
-        path = solve_path(problem, **grids, solver=solver, tol=tol)
-        scores = scorer(path)
-    else:
+
+@dataclass(frozen=True, eq=False)
+class _Chooser:
+    """The checked arguments of `select`, which are the same for each of its problems."""
+
+    criterion: str
+    folds: Folds
+    options: dict[str, Any]
+    n_jobs: int | None
+    progress: bool
+
+    def among(self, problems: dict[Any, Scaled]) -> Selection:
+        """The selection of the problem that reaches the least score. Of those that tie, the first."""
+        found = {}
+        for label, scaled in problems.items():
+            with naming(label):
+                found[label] = self.along(scaled, self.options["sigma"])
+        # One noise level serves all. Signal that a problem's columns miss inflates its estimate of that.
+        sigma = min((own.sigma for own, _ in found.values() if own.sigma is not None), default=None)
+        for label, scaled in problems.items():
+            if found[label][0].sigma != sigma and self.options["sigma"] is None:
+                with naming(label):
+                    found[label] = self.along(scaled, sigma)
+        bests = [best for _, best in found.values()]
+        shared = min(best.constant for best in bests)  # from outliers; it would swamp the differences
+        least = np.array([best.values.min() + (best.constant - shared) for best in bests])
+        winner = list(found)[int(_ties(least).argmax())]
+        selections = {label: own for label, (own, _) in found.items()}
+        return replace(selections[winner], label=winner, selections=selections)
+
+    def along(self, scaled: Scaled, sigma: float | None) -> tuple[Selection, Scores]:
+        """One problem's selection, and the scores among which is its least."""
+        path, scores = self._scored(scaled, sigma)
+        if "relax" in self.options:
+            return self._relaxed(path, scores)
+        (_, index), (_, best) = _choose(path, [scores], self.options["rule"])
+        return self._selection(path[index], path, index, best, scores), scores
+
+    def _scored(self, scaled: Scaled, sigma: float | None) -> tuple[Path, Scores]:
+        problem, options = scaled.problem, self.options
+        solver, tol, grids = options["solver"], options["tol"], {name: options[name] for name in GRIDS}
+        lams, ratio = grids["lams"], grids["ratio"]
+        scorer: Criterion
+        stand_ins: list[Problem | None] = [None]
+        if self.criterion == "cv":
+            require_exchangeable(problem)
+            if "relax" in options:
+                require_refittable(scaled)
+            metric = None if options["score"] is None else Metric.of(options["score"], problem)
+            stand_ins = condensed(scaled, self.folds)
+            gammas = tuple(gamma for gamma in options.get("relax", ()) if gamma < 1)
+            scorer = CrossValidation(
+                self.folds,
+                stand_ins,
+                scaled.clipping,
+                metric,
+                solver,
+                tol,
+                self.n_jobs,
+                self.progress,
+                gammas,
+            )
+        elif self.criterion == "stein":
+            scorer = stein = Stein(scaled, sigma)
+            grids = {"ts": stein.budgets} if all(value is None for value in grids.values()) else grids
+        else:
+            scorer = Gcv(scaled) if self.criterion == "gcv" else Information(scaled, self.criterion, sigma)
+
+        if isinstance(lams, str):
+            path = solve_path(problem, **grids, solver=solver, tol=tol)
+            return path, scorer(path)
         over, grid = make_grid(scaled, **grids)
         if over == "lam" and ratio is None and (lams is None or is_whole(lams)) and len(grid) > 1:
-            path, scores = search(ScoreTest(scaled, stand_ins[0]), grid, lams is None, scorer, solver, tol)
-        else:
-            path = path_on(scaled, over, grid, solver, tol)
-            scores = scorer(path)
-    index, best = _choose(path, scores, rule)
-    return Selection(
-        criterion, rule, path[index], path, index, best,
-        scores.values + scores.constant, scores.errors, scores.folds, scores.df, scores.sigma, options,
-    )  # fmt: skip
+            return search(ScoreTest(scaled, stand_ins[0]), grid, lams is None, scorer, solver, tol)
+        path = path_on(scaled, over, grid, solver, tol)
+        return path, scorer(path)
+
+    def _relaxed(self, path: Path, scores: Scores) -> tuple[Selection, Scores]:
+        """Choose gamma too. A support with refits in the folds may prove to have none on all the rows."""
+        gammas, blends = self.options["relax"], iter(scores.relaxed)
+        rows = [scores if gamma == 1 else next(blends) for gamma in gammas]
+        order = np.argsort(-gammas)
+        refit_at = cache(lambda k: refit_of(path[k], self.options["tol"]))
+        while True:
+            chosen = _choose(path, [rows[g] for g in order], self.options["rule"])
+            (row, index), (best_row, best) = places = [(order[g], k) for g, k in chosen]
+            lacking = [k for g, k in places if gammas[g] < 1 and refit_at(k) is None]
+            if not lacking:
+                break
+            for each in scores.relaxed:
+                each.values[lacking] = np.inf
+        fit = RelaxedFit(float(gammas[row]), path[index], refit_at(index))
+        selection = replace(
+            self._selection(fit, path, index, best, rows[row]),
+            gamma=fit.gamma,
+            best_gamma=float(gammas[best_row]),
+            gammas=gammas,
+            gamma_scores=np.array([each.values + each.constant for each in rows]),
+            gamma_errors=np.array([each.errors for each in rows]),
+        )
+        return selection, rows[best_row]
+
+    def _selection(self, fit: Any, path: Path, index: int, best: int, scores: Scores) -> Selection:
+        return Selection(
+            self.criterion, self.options["rule"], fit, path, index, best, scores.values + scores.constant,
+            scores.errors, scores.folds, scores.df, scores.sigma, dict(self.options),
+        )  # fmt: skip
+
+
+def _prepare_each(problems: Mapping[Any, Problem]) -> dict[Any, Scaled]:
+    prepared = {}
+    for label, problem in problems.items():
+        with naming(label):
+            prepared[label] = prepare(problem)
+    return prepared
 
 
 def _copied(values: Any, what: str) -> Any:
@@ -203,13 +248,26 @@ def _check(criterion: Any, rule: Any, groups: Any, score: Any, sigma: Any, squar
         raise InputError('sigma serves only "stein", "aic" and "bic" with squared loss. Leave it out.')
 
 
-def _choose(path: Path, scores: Scores, rule: str) -> tuple[int, int]:
-    """The chosen point and the best. Of those that tie, the most strongly penalised."""
+def _choose(path: Path, rows: list[Scores], rule: str) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The (row, point) that is chosen, and the best. Ties go to the strongest penalty, then the first row."""
     order = np.argsort(-path.grid if path.over == "lam" else path.grid, kind="stable")
-    values = scores.values[order]
-    if not np.isfinite(least := values.min()):
-        raise InputError('no strength on this grid has a finite score. Pass stronger ones, or use "cv".')
-    best = int(order[np.argmax(values <= least + 1e-13 * abs(least))])
-    if rule == "min" or scores.errors is None:
+    values = np.array([scores.values[order] for scores in rows]).T
+    if not np.isfinite(values.min()):
+        other = ', or use "cv"' if rows[0].folds is None else ""
+        raise InputError(f"no strength on this grid has a finite score. Pass stronger ones{other}.")
+
+    def first(eligible: Mask) -> tuple[int, int]:
+        place, row = divmod(int(eligible.argmax()), len(rows))
+        return row, int(order[place])
+
+    row, k = best = first(_ties(values))
+    errors = rows[row].errors
+    if rule == "min" or errors is None:
         return best, best
-    return int(order[np.argmax(values <= scores.values[best] + scores.errors[best])]), best
+    return first(values <= rows[row].values[k] + errors[k]), best
+
+
+def _ties(values: Vector) -> Mask:
+    """Which values are the least."""
+    least = values.min()
+    return values <= least + TIE * abs(least)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
 
 import numpy as np
 
@@ -14,10 +15,14 @@ from lasso_cvx.model.outliers import Clipping, clip
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.selection.folds import Fold, Folds
 from lasso_cvx.selection.metrics import Metric
+from lasso_cvx.selection.relaxed import blends_of
 from lasso_cvx.selection.scores import Scores, lead_in
 from lasso_cvx.solving.parallel import run_jobs
 from lasso_cvx.solving.path import Path, path_on
 from lasso_cvx.solving.preparation import prepare
+
+# Each point's score and mean loss on a fold's held-out rows, and the constant that the scores leave out.
+Held = tuple[Vector, Vector, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,7 @@ class CrossValidation:
     tol: float
     n_jobs: int | None
     progress: bool
+    gammas: tuple[float, ...] = ()  # of the blends to score too
 
     def __call__(self, path: Path, known: Scores | None = None) -> Scores:
         problem, count = path.problem, len(self.folds)
@@ -39,11 +45,27 @@ class CrossValidation:
         lead = lead_in(problem, path.grid[:done])
         grid = np.append(lead, path.grid[done:])
         job = partial(
-            _fold_scores, problem, path.over, grid, self.clipping, self.metric, self.solver, self.tol
+            _fold_scores,
+            problem,
+            path.over,
+            grid,
+            self.clipping,
+            self.metric,
+            self.gammas,
+            self.solver,
+            self.tol,
         )
         results = run_jobs(job, zip(self.folds, self.stand_ins), count, "folds", self.n_jobs, self.progress)
+        earlier = (known, *known.relaxed) if known else repeat(None)
+        own, *relaxed = map(partial(self._mean, problem, len(lead)), zip(*results), earlier)
+        return own._replace(relaxed=tuple(relaxed))
+
+    def _mean(
+        self, problem: Problem, skipped: int, results: tuple[Held, ...], known: Scores | None
+    ) -> Scores:
+        count = len(results)
         table, losses, constants = map(np.array, zip(*results))
-        table, losses = table[:, len(lead) :], losses[:, len(lead) :]
+        table, losses = table[:, skipped:], losses[:, skipped:]
         shares = np.ones(count)
         if problem.sample_weight is not None and all(len(test) == 1 for _, test in self.folds):
             # The weight of a fold's only row cancels from its mean, so it weighs the fold.
@@ -66,18 +88,31 @@ def _fold_scores(
     grid: Vector,
     clipping: Clipping | None,
     metric: Metric | None,
+    gammas: tuple[float, ...],
     solver: str | None,
     tol: float,
     fold: tuple[Fold, Problem | None],
-) -> tuple[Vector, Vector, float]:
-    """Each point's score and mean loss on the held-out rows, and the constant that the scores leave out."""
+) -> list[Held]:
+    """The scores of the fold's path, and then of its blends at each gamma: inf where there is no refit."""
     (train, test), stand_in = fold
     try:
-        path = path_on(prepare(stand_in or problem.take(train)), over, grid, solver, tol)
+        scaled = prepare(stand_in or problem.take(train))
+        path = path_on(scaled, over, grid, solver, tol)
+        blends = blends_of(scaled, path, gammas, tol)
     except LassoCvxError as error:
         raise type(error)(
             f"in a fold that trains on {len(train)} of {len(problem.y)} rows, {error}"
         ) from None
+    found = [_held_out(problem, path, test, clipping, metric)]
+    for points, exists in blends:
+        scores, losses, constant = _held_out(problem, points, test, clipping, metric)
+        found.append((np.where(exists, scores, np.inf), losses, constant))
+    return found
+
+
+def _held_out(
+    problem: Problem, path: Path, test: Indices, clipping: Clipping | None, metric: Metric | None
+) -> Held:
     X, y = problem.X[test], problem.y[test]
     weights = None if problem.sample_weight is None else problem.sample_weight[test]
     eta = path.linear_predictor(Named(X, None)).T

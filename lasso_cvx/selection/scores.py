@@ -24,6 +24,7 @@ class Scores(NamedTuple):
     sigma: float | None = None
     constant: float = 0.0
     least_loss: float = 0.0  # no fit has a training loss below this
+    relaxed: tuple["Scores", ...] = ()  # those of the blends, for each gamma below 1
 
 
 class Criterion(Protocol):

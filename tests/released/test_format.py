@@ -57,6 +57,8 @@ RESULTS = {
     "path point": lambda: lc.solve_path(posed(), ts=4)[1],
     "its certificate": lambda: lc.solve_path(posed(), lams=4)[1].certificate,
     "selection": lambda: lc.select(posed(), lams=4, cv=[(np.arange(20), np.arange(20, 30))], score="r2"),
+    "several": lambda: lc.select({"a": posed(), "b": posed(standardize=True)}, lams=4, relax=[0, 1]),
+    "relaxed fit": lambda: lc.select(posed(), lams=4, relax=0.5).solution,
     "bootstrap": lambda: lc.bootstrap(lc.solve(posed()), draws=3),
     "regressor": lambda: lc.estimators.LassoRegressor(0.1, loss=L.Huber()).fit(X, y),
     "classifier": lambda: lc.estimators.LassoClassifierCV(4, cv=3).fit(X, y > 0),
