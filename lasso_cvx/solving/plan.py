@@ -15,6 +15,7 @@ from lasso_cvx.solving.engines.active_set import ActiveSet
 from lasso_cvx.solving.engines.augmented_lagrangian import AugmentedLagrangian
 from lasso_cvx.solving.engines.base import Refiner, Solver
 from lasso_cvx.solving.engines.cone_program import ConeProgram
+from lasso_cvx.solving.engines.coordinate_descent import CoordinateDescent
 from lasso_cvx.solving.engines.cvxpy_subproblem import CvxpySubproblem, formulation_size
 from lasso_cvx.solving.engines.gram_factor import MAX_COLUMNS
 from lasso_cvx.solving.engines.interior import InteriorPoint
@@ -42,6 +43,7 @@ BORDERED = (
 INTERIOR_WORK = 3e9  # rows × columns², so that an interior-point step takes a second or two
 CVXPY_GRAM, CVXPY_ENTRIES = 1500**2, 300_000  # entries, past which CVXPY's solvers take many seconds a round
 SPARSE_SWEEPS = 300  # sparse columns, from which coordinate descent beats a dense factor
+DENSE_SWEEPS = 1200  # the same for dense columns at one lam, if the rows are half as many again
 WIDE, WIDE_TIED = (
     400,
     800,
@@ -133,6 +135,9 @@ def refiners(working: WorkingSet, lams: Vector, inexact: bool = False) -> list[R
         if engines := family.refiners(working, lams, safe):
             return engines
     pivots = regulariser.simple and not (safe.linear_system or safe.by_sweeps)
+    if regulariser.simple and not safe.linear_system and _suits_sweeps(working, lams, inexact):
+        gram_engine = ActiveSet() if fit.quadratic and k <= MAX_COLUMNS else safe
+        return [CoordinateDescent(inexact), gram_engine]
     if pivots and fit.quadratic:
         return [ActiveSet()]
     if not (fit.smooth and k and lams.all()):
@@ -200,6 +205,13 @@ def takes_all_columns(scaled: Scaled, strength: Strength, compiles: bool) -> boo
     return strength.value == 0 and p <= n and regulariser.box is None
 
 
+def chooses_inexactly(scaled: Scaled, strength: Strength) -> bool:
+    """Whether the first working sets get inexact solves, as they serve only to choose columns."""
+    n, p = scaled.design.shape
+    by_sweeps = scaled.design.sparse or min(n / 1.5, p) >= DENSE_SWEEPS
+    return len(strength) == 1 and not strength.budget and (by_sweeps or (p > n and not scaled.quadratic))
+
+
 def is_too_large(solver: Solver, working: WorkingSet) -> bool:
     """Whether an `optional` solver would be slow on this working set."""
     (n, k), linear = working.design.shape, working.regulariser.linear
@@ -214,6 +226,17 @@ def compresses(scaled: Scaled) -> bool:
     """Whether p + 1 rows with the same Gram matrix pay for themselves over many strengths."""
     n, p = scaled.design.shape
     return scaled.quadratic and n >= 2 * p and p <= COMPRESSED and scaled.design.matrix.size >= p * p
+
+
+def _suits_sweeps(working: WorkingSet, lams: Vector, inexact: bool) -> bool:
+    """Whether coordinate descent is likely to finish before a Gram matrix could be factorised."""
+    fit, (n, k) = working.scaled.data_fit, working.design.shape
+    if not (fit.smooth and fit.separable and lams.all()):
+        return False
+    if working.design.sparse:
+        return k >= SPARSE_SWEEPS
+    lone = len(lams) == 1 and not working.has_gram
+    return lone and n >= 1.5 * k and k >= (DENSE_SWEEPS if not inexact else 0) and n >= 1.5 * DENSE_SWEEPS
 
 
 def _is_signal(entries: int, rows: int) -> bool:

@@ -36,6 +36,7 @@ class Growth:
             for labels in self._blocks:
                 self.stride = max(self.stride, BLOCK_STRIDE * int(np.median(np.bincount(labels))))
         self.left_violators = False  # whether more violated than last joined, so that another round is likely
+        self.spares_are_cheap = design.sparse and not compiles  # sweeps mostly skip them
         self._support = 0
         self._recent: list[tuple[float, Vector]] = []  # the last lams solved, with their correlations
 
@@ -64,6 +65,7 @@ class Growth:
         support, size = _count(self.working.last.x), len(self.working.columns)
         most = max(self.stride, size // 4, support * (8 if support == size > 3 * len(self.scaled.y) else 1))
         spare = 4 + len(violating) // 4  # columns on the brink, which the new ones are likely to push over
+        spare += size // 8 if self.spares_are_cheap else 0
         if (
             self.compiles
             and self.scaled.numeric
@@ -92,7 +94,7 @@ class Growth:
         (earlier, old), (latest, correlation) = recent
         trend = (correlation - old) / (earlier - latest)
         for length in dict.fromkeys(min(length, len(strengths)) for length in BLOCKS):
-            end = max(strengths[length - 1] * (0.7 if self.compiles else 1), 0.2 * latest)
+            end = max(strengths[length - 1] * (0.7 if self.compiles else 0.85 if self.spares_are_cheap else 1), 0.2 * latest)
             excess = kkt_violation(
                 self.scaled.regulariser, (correlation + (latest - end) * trend)[None], np.array([end])
             )[0]

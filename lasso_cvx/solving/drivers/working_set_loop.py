@@ -61,11 +61,8 @@ class WorkingSetLoop:
         self._credited = ACTIVE_SET  # the solver whose answer the last one grew from
         self._proposed = np.inf  # the objective of the solver's last answer
         self._finishing = False  # whether the solver missed so few columns that refinement can add them
-        # While one wide fit chooses its columns, a few Newton steps show which are wanted.
-        n, p = scaled.design.shape
-        self._choosing = (
-            p > n and len(strength) == 1 and not (scaled.quadratic or strength.budget or route.solver)
-        )
+        # While one fit chooses its columns, a few Newton steps or sweeps show which are wanted.
+        self._choosing = plan.chooses_inexactly(scaled, strength) and not route.solver
 
     @np.errstate(all="ignore")  # a failing attempt may overflow; its certificate then fails
     def run(self, start: tuple[Vector, float] | None = None) -> list[Answer]:

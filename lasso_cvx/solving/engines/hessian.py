@@ -15,6 +15,7 @@ from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.solving.engines import kernels
 from lasso_cvx.solving.engines.envelopes import Local
 from lasso_cvx.solving.engines.gram_factor import MAX_COLUMNS, GramFactor, require_dense
+from lasso_cvx.solving.engines.sweeps import Columns, QuadraticModel, patience
 
 
 class LossHessian:
@@ -99,18 +100,13 @@ class LossHessian:
 
     def _swept(self, table: Vector, lam: float, x: Vector, noise: float) -> bool:
         """Sweep until convergence, or until factorising would have been faster."""
-        S, means, diagonal = self.sparse_root
-        k, fit, spent, previous = len(x), np.zeros(S.shape[0]), 0.0, np.inf
-        starts, rows = S.indptr.astype(np.uintp), S.indices.astype(np.uintp)
-        sweeps = int(np.clip(2e7 / (S.nnz + 10 * k), 2, 200))
-        while spent < min(k**3 / 30 + 20 * k**2, 3e11):
-            change = kernels.sweep_sparse(
-                starts, rows, S.data, means, diagonal, table, lam, x, fit, noise, sweeps
-            )
-            if change <= noise or previous <= change <= 100 * noise:
+        model = QuadraticModel(Columns.of(self.design), self.weights, self.intercept)
+        residual, limits = np.zeros(len(self.weights)), np.full(len(x), noise)
+        while model.sweeps < patience(self.design):
+            if model.minimise(table, lam, x, residual, limits):
                 return True
-            spent, previous = spent + 4 * sweeps * (S.nnz + 10 * k), change
-        return k > MAX_COLUMNS
+            limits = np.minimum(4 * limits, 100 * noise)  # rounding may be what holds it up
+        return len(x) > MAX_COLUMNS
 
 
 class JointHessian(LossHessian):

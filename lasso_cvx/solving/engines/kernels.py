@@ -6,8 +6,6 @@
 bounded amount of work, so that Python can see Ctrl-C.
 """
 
-from typing import Any
-
 import numpy as np
 
 from lasso_cvx.model.arrays import EPS, Indices, Vector
@@ -298,39 +296,3 @@ def sweep(G: Vector, table: Vector, lam: float, x: Vector, sweeps: int) -> None:
                 x[j] = new
         if changes <= len(x) // 500:
             break
-
-
-@compiled
-def sweep_sparse(
-    starts: Any, rows: Any, values: Vector, means: Vector, diagonal: Vector, table: Vector, lam: float,
-    x: Vector, fit: Vector, tolerance: float, sweeps: int,
-) -> float:  # fmt: skip
-    """Coordinate descent for G = S'S - means means', from S in CSC form. `fit` is S x, kept up to date.
-
-    Return the largest change of a gradient in the last sweep, which covers every column.
-    """
-    along, largest = dot(means, x), np.inf
-    live, count = np.empty(len(x), np.intp), 0
-    for done in range(sweeps):
-        whole = done % 8 == 0 or largest <= tolerance or done == sweeps - 1
-        total, largest = len(x) if whole else count, 0.0
-        count = 0
-        for i in range(total):
-            j = i if whole else live[i]
-            curvature = diagonal[j] + table[SHIFT, j]
-            if curvature <= 0:
-                continue
-            g = table[LINEAR, j] + table[SHIFT, j] * x[j] - means[j] * along
-            for e in range(starts[j], starts[j + 1]):
-                g += values[e] * fit[rows[e]]
-            new = _coordinate(table, lam, j, x[j], g, curvature)
-            move = new - x[j]
-            if move != 0:
-                for e in range(starts[j], starts[j + 1]):
-                    fit[rows[e]] += move * values[e]
-                x[j], along, largest = new, along + move * means[j], max(largest, abs(move) * curvature)
-            if new != table[CENTRE, j]:
-                live[count], count = j, count + 1
-        if whole and largest <= tolerance:
-            break
-    return largest

@@ -64,6 +64,11 @@ class WorkingSet:
         return slice(None) if self.whole else self.columns
 
     @property
+    def has_gram(self) -> bool:
+        """Whether most of the Gram matrix has been paid for."""
+        return self._factor is not None and 2 * self._factor.size > len(self.columns)
+
+    @property
     def _most(self) -> int:
         """The most columns that it holds without taking all."""
         n, p = self.scaled.design.shape

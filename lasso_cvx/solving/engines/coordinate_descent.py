@@ -1,0 +1,114 @@
+"""Proximal Newton steps found by coordinate descent, as in glmnet (Friedman, Hastie and Tibshirani, 2010).
+
+It takes a smooth loss with an elastic net in a box, on columns whose Gram matrix would cost too much: sparse
+ones, or thousands. It gives up once a Gram matrix would have been faster.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lasso_cvx.model.arrays import EPS, Vector
+from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving.engines.base import Refiner, Result
+from lasso_cvx.solving.engines.gram_factor import kernel_table
+from lasso_cvx.solving.engines.kernels import LINEAR, LOWER, SHIFT
+from lasso_cvx.solving.engines.sweeps import Columns, QuadraticModel, patience
+from lasso_cvx.solving.engines.working_set import WorkingSet
+
+# The error of a gradient at which to stop, relative to its l1 weight. The relative gap is at most about that.
+EXACT, INEXACT = 2e-12, 0.1
+FLAT = 1e-4  # of the mean curvature: the least that a row is given, so that each step is bounded
+MAX_STEPS = 200
+
+
+@dataclass
+class CoordinateDescent(Refiner):
+    inexact: bool = False
+    name = "COORDINATE_DESCENT"
+    batch = 1_000_000  # any number
+    descends = True
+
+    def solve(self, working: WorkingSet, lams: Vector, start: Points, external: bool) -> Result:
+        run, converged = _Run(working, INEXACT if self.inexact else EXACT), np.zeros(len(lams), bool)
+        found = [start]
+        for m, lam in enumerate(lams.tolist()):
+            x, x0 = _forecast(found[-2:], lam)
+            point, converged[m] = run.finish(np.clip(x, *working.regulariser.bounds), x0, lam)
+            found.append(point)
+            if not converged[m]:  # weaker lams would be harder still
+                found += [point._replace(lam=lams[[later]]) for later in range(m + 1, len(lams))]
+                break
+        return Result(Points.stack(found[1:]), run.sweeps, converged)
+
+
+def _forecast(recent: list[Points], lam: float) -> tuple[Vector, float]:
+    """A start from the last one or two points. Coefficients are nearly linear in lam."""
+    earlier, last = recent[0], recent[-1]
+    if not np.inf > earlier.lam[0] > last.lam[0] > lam:
+        return last.x[0], float(last.x0[0])
+    ahead = min((last.lam[0] - lam) / (earlier.lam[0] - last.lam[0]), 1.0)
+    x = last.x[0] + ahead * (last.x[0] - earlier.x[0])
+    return np.where(x * last.x[0] > 0, x, 0), float(last.x0[0] + ahead * (last.x0[0] - earlier.x0[0]))
+
+
+class _Run:
+    """Solves on one working set. The dual point is the slopes after the last step, by that step's model."""
+
+    def __init__(self, working: WorkingSet, precision: float) -> None:
+        self.scaled, self.design, self.regulariser = working.scaled, working.design, working.regulariser
+        self.columns, self.precision, self.sweeps = Columns.of(working.design), precision, 0
+        self.model: QuadraticModel | None = None
+
+    def finish(self, x: Vector, x0: float, lam: float) -> tuple[Points, bool]:
+        scaled, regulariser, fit, w = self.scaled, self.regulariser, self.scaled.data_fit, self.scaled.w
+        eta, last_sweep = self.design.times(x) + x0, self.sweeps + patience(self.design)
+        u, ridge = fit.derivative(eta), 0.0 if regulariser.ridge is None else lam * regulariser.ridge
+        allowed, mismatch = self.precision * lam * regulariser.l1, np.inf
+        least_allowed = float(allowed.min(initial=self.precision * lam, where=allowed > 0))
+        for _ in range(MAX_STEPS):
+            size = float(np.sqrt(w @ (u * u)))
+            model, noise = self._model(eta, stale=mismatch > 1e-6 * size), 4 * EPS * size
+            table, d, r = kernel_table(regulariser, np.zeros(len(x)), x), np.zeros(len(x)), w * u
+            table[LINEAR], table[SHIFT] = ridge * x, ridge
+            # A step is found no more exactly than its model holds.
+            forcing = 0.0 if fit.quadratic else float(np.clip(mismatch / size, 1e-5, 0.03))
+            before = model.sweeps
+            solved = model.minimise(table, lam, d, r, allowed + noise, forcing)
+            self.sweeps += model.sweeps - before
+
+            change = self.design.times(d)
+            d0 = -float(w @ u + model.weights @ change) * model.inverse_total
+            change += d0
+            dual = u + model.weights / w * change
+            length = 1.0 if fit.quadratic else self._length(x, d, eta, change, lam)
+            x, x0, eta = x + length * d, x0 + length * d0, eta + length * change
+            for side, limit in zip(regulariser.box or (), table[LOWER:]):
+                x = np.where(length * d == limit, side, np.clip(x, *regulariser.bounds))
+            u = fit.derivative(eta)
+            mismatch = float(np.sqrt(w @ (u - dual) ** 2))
+            close = fit.quadratic or mismatch <= 1e-12 * size + least_allowed
+            if solved and length == 1 and close:
+                return Points.one(x, x0, lam, dual), True
+            if length == 0 or self.sweeps > last_sweep:
+                break
+        return Points.one(x, x0, lam, u), False
+
+    def _model(self, eta: Vector, stale: bool) -> QuadraticModel:
+        scaled = self.scaled
+        if self.model is None or (stale and not scaled.quadratic):
+            curvature = scaled.loss.curvature(eta, scaled.y) + np.zeros_like(eta)
+            curvature = np.maximum(curvature, FLAT * max(float(scaled.w @ curvature), FLAT))
+            self.model = QuadraticModel(self.columns, scaled.w * curvature, scaled.intercept)
+        return self.model
+
+    def _length(self, x: Vector, d: Vector, eta: Vector, change: Vector, lam: float) -> float:
+        """The longest of 1, 1/2, 1/4, ... at which the step does not raise the objective; else 0."""
+        fit, penalty = self.scaled.data_fit, self.regulariser.value
+        if np.abs(change).max() < 1e-6:  # rounding would hide the difference
+            return 1.0
+        before = fit.value(eta) + lam * penalty(x)
+        for length in 0.5 ** np.arange(30):
+            if fit.value(eta + length * change) + lam * penalty(x + length * d) <= before + 1e-14 * abs(before):
+                return float(length)
+        return 0.0
