@@ -235,6 +235,8 @@ def _suits_sweeps(working: WorkingSet, lams: Vector, inexact: bool) -> bool:
         return False
     if working.design.sparse:
         return k >= SPARSE_SWEEPS
+    if inexact and fit.kink is not None:  # Newton's steps overshoot until the rows near the kink are known
+        return True
     lone = len(lams) == 1 and not working.has_gram
     return lone and n >= 1.5 * k and k >= (DENSE_SWEEPS if not inexact else 0) and n >= 1.5 * DENSE_SWEEPS
 

@@ -11,8 +11,10 @@ from lasso_cvx.solving import plan
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
 BLOCKS = (40, 28, 20, 14, 10)  # how many points one matrix product may check together
+SPARSE_BLOCK = 4  # sparse products gain little from length, and a point that fails is solved all over again
 # Columns that cost about as much to add as one more round does.
 DENSE_STRIDE, SPARSE_STRIDE, CONE_STRIDE = 32, 2000, 100
+STALE, STALE_FLOOR = 1.3, 100  # times the support, and columns more, from which a set is pruned
 BLOCK_STRIDE = 10  # the same in blocks of columns, where the penalty has them
 
 
@@ -37,6 +39,7 @@ class Growth:
                 self.stride = max(self.stride, BLOCK_STRIDE * int(np.median(np.bincount(labels))))
         self.left_violators = False  # whether more violated than last joined, so that another round is likely
         self.spares_are_cheap = design.sparse and not compiles  # sweeps mostly skip them
+        self._retrying = False  # whether the last check failed, so that its violators must not be pruned
         self._support = 0
         self._recent: list[tuple[float, Vector]] = []  # the last lams solved, with their correlations
 
@@ -64,8 +67,13 @@ class Growth:
         excess[violating] = np.maximum(excess[violating], 1e-300)  # some violated at another point
         support, size = _count(self.working.last.x), len(self.working.columns)
         most = max(self.stride, size // 4, support * (8 if support == size > 3 * len(self.scaled.y) else 1))
+        self.left_violators, self._retrying = len(violating) > most, True
         spare = 4 + len(violating) // 4  # columns on the brink, which the new ones are likely to push over
         spare += size // 8 if self.spares_are_cheap else 0
+        if self._is_stale() and support > self._support:
+            self._support = support  # it must grow from one pruning to the next, so that they end
+            self._prune(excess, min(len(violating) + spare, most) + support // 8)
+            return
         if (
             self.compiles
             and self.scaled.numeric
@@ -76,7 +84,6 @@ class Growth:
             self._support = support  # it must grow from one pruning to the next, so that they end
             excess[self.working.columns] = -np.inf
             self.working.prune()
-        self.left_violators = len(violating) > most
         self._add(excess, min(len(violating) + spare, most))
 
     def remember(self, lams: Vector, correlations: Vector) -> None:
@@ -89,6 +96,8 @@ class Growth:
         Long blocks share a pass over X, but a long forecast adds columns that never enter.
         """
         working, recent = self.working, self._recent
+        retrying, self._retrying = self._retrying, False
+        strengths = strengths[:SPARSE_BLOCK] if self.spares_are_cheap else strengths
         if self.strength.budget or len(recent) < 2 or not recent[0][0] > recent[1][0] > strengths[-1]:
             return min(len(strengths), BLOCKS[-1])
         (earlier, old), (latest, correlation) = recent
@@ -98,13 +107,28 @@ class Growth:
             excess = kkt_violation(
                 self.scaled.regulariser, (correlation + (latest - end) * trend)[None], np.array([end])
             )[0]
+            foreseen = excess.copy()
             excess[working.columns] = -np.inf
             count = _count(excess > 0)
             if count <= self.stride:
                 break
-        if count > (len(working.columns) // 2 if self.compiles else 0):
+        if not retrying and self._is_stale():
+            room = min(_count(foreseen > 0) + 12, _count(working.last.x) + 2 * self.stride)
+            self._prune(foreseen, room - _count(working.last.x))
+        elif count > (len(working.columns) // 2 if self.compiles else 0):
             self._add(excess, min(count + 12, 2 * max(self.stride, _count(working.last.x))))
         return length
+
+    def _is_stale(self) -> bool:
+        """Whether many columns are idle, where each Newton step pays for a Hessian of them all."""
+        scaled, size = self.scaled, len(self.working.columns)
+        newton = scaled.data_fit.smooth and not (scaled.quadratic or scaled.design.sparse or self.compiles)
+        return newton and scaled.regulariser.simple and size > STALE * _count(self.working.last.x) + STALE_FLOOR
+
+    def _prune(self, excess: Vector, count: int) -> None:
+        """Keep the support, and this many other columns."""
+        self.working.prune()
+        self._add(excess, max(count, self.stride))
 
     def _add(self, excess: Vector, count: int) -> None:
         """Add the outside columns with the largest excess. A block ranks as its worst column."""

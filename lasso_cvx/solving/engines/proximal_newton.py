@@ -30,10 +30,10 @@ class ProximalNewton(Refiner):
 
     def solve(self, working: WorkingSet, lams: Vector, start: Points, external: bool) -> Result:
         precision = INEXACT if self.inexact else IN_BATCH if len(lams) > 1 else ALONE
-        return _iterate(working, _forecast(start, None if external else working.trend, lams), precision)
+        return _iterate(working, along_trend(start, None if external else working.trend, lams), precision)
 
 
-def _forecast(last: Points, trend: tuple[Vector, float] | None, lams: Vector) -> Points:
+def along_trend(last: Points, trend: tuple[Vector, float] | None, lams: Vector) -> Points:
     """A guess for each lam. Coefficients are nearly linear in log(lam)."""
     x, x0 = np.repeat(last.x, len(lams), 0), np.repeat(last.x0, len(lams))
     if trend is not None and 0 < last.lam[0] < np.inf:

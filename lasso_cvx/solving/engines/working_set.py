@@ -94,10 +94,15 @@ class WorkingSet:
         """Drop the columns that are at zero, unless their block is not."""
         x, columns = np.zeros(len(self.scaled.factor)), self.columns
         x[columns] = self.last.x[0]
+        trend, support = self.trend, np.flatnonzero(x)
         self.columns, self._factor, self.trend = columns[:0], None, None
         self.last = self.last._replace(x=self.last.x[:, :0])
-        self.add(np.flatnonzero(x))
+        self.add(support)
         self.last = self.last._replace(x=x[self.columns][None])
+        if trend is not None:
+            change = np.zeros_like(x)
+            change[columns[: len(trend[0])]] = trend[0]
+            self.trend = change[self.columns], trend[1]
 
     def _gathered(self, new: Indices) -> Design:
         """The design of the columns. Dense ones are copied once each, into room that is kept for more."""
@@ -140,7 +145,8 @@ class WorkingSet:
         self.round_to_structure(points)
         self.last = points.take(slice(-1, None)) if len(points.lam) > 1 else points
         self.trend, self.fresh, lams = None, 0, points.lam
-        if len(lams) > 1 and not self.scaled.quadratic and 0 < lams[-1] < lams[-2]:
+        iterative = self.design.sparse or not self.scaled.quadratic
+        if len(lams) > 1 and iterative and 0 < lams[-1] < lams[-2]:
             span = np.log(lams[-1] / lams[-2])
             self.trend = (points.x[-1] - points.x[-2]) / span, (points.x0[-1] - points.x0[-2]) / span
 
