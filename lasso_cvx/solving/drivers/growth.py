@@ -11,7 +11,8 @@ from lasso_cvx.solving import plan
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
 BLOCKS = (40, 28, 20, 14, 10)  # how many points one matrix product may check together
-SPARSE_BLOCK = 4  # sparse products gain little from length, and a point that fails is solved all over again
+# A point that fails is solved all over again. That is dear by sweeps, or by Newton steps on a large support.
+SHORT_BLOCK, DEAR_SUPPORT = 4, 250
 # Columns that cost about as much to add as one more round does.
 DENSE_STRIDE, SPARSE_STRIDE, CONE_STRIDE = 32, 2000, 100
 STALE, STALE_FLOOR = 1.3, 100  # times the support, and columns more, from which a set is pruned
@@ -39,6 +40,10 @@ class Growth:
                 self.stride = max(self.stride, BLOCK_STRIDE * int(np.median(np.bincount(labels))))
         self.left_violators = False  # whether more violated than last joined, so that another round is likely
         self.spares_are_cheap = design.sparse and not compiles  # sweeps mostly skip them
+        fit, dense = self.scaled.data_fit, not design.sparse
+        self._takes_newton_steps = (
+            dense and not compiles and fit.smooth and not fit.quadratic and self.scaled.regulariser.simple
+        )
         self._retrying = False  # whether the last check failed, so that its violators must not be pruned
         self._support = 0
         self._recent: list[tuple[float, Vector]] = []  # the last lams solved, with their correlations
@@ -97,13 +102,18 @@ class Growth:
         """
         working, recent = self.working, self._recent
         retrying, self._retrying = self._retrying, False
-        strengths = strengths[:SPARSE_BLOCK] if self.spares_are_cheap else strengths
+        dear = self._takes_newton_steps and _count(working.last.x) > DEAR_SUPPORT
+        strengths = strengths[:SHORT_BLOCK] if self.spares_are_cheap or dear else strengths
         if self.strength.budget or len(recent) < 2 or not recent[0][0] > recent[1][0] > strengths[-1]:
             return min(len(strengths), BLOCKS[-1])
         (earlier, old), (latest, correlation) = recent
         trend = (correlation - old) / (earlier - latest)
         for length in dict.fromkeys(min(length, len(strengths)) for length in BLOCKS):
-            end = max(strengths[length - 1] * (0.7 if self.compiles else 0.85 if self.spares_are_cheap else 1), 0.2 * latest)
+            end = max(
+                strengths[length - 1]
+                * (0.7 if self.compiles else 0.85 if self.spares_are_cheap else 0.95 if dear else 1),
+                0.2 * latest,
+            )
             excess = kkt_violation(
                 self.scaled.regulariser, (correlation + (latest - end) * trend)[None], np.array([end])
             )[0]
@@ -121,9 +131,8 @@ class Growth:
 
     def _is_stale(self) -> bool:
         """Whether many columns are idle, where each Newton step pays for a Hessian of them all."""
-        scaled, size = self.scaled, len(self.working.columns)
-        newton = scaled.data_fit.smooth and not (scaled.quadratic or scaled.design.sparse or self.compiles)
-        return newton and scaled.regulariser.simple and size > STALE * _count(self.working.last.x) + STALE_FLOOR
+        most = STALE * _count(self.working.last.x) + STALE_FLOOR
+        return self._takes_newton_steps and len(self.working.columns) > most
 
     def _prune(self, excess: Vector, count: int) -> None:
         """Keep the support, and this many other columns."""

@@ -124,6 +124,8 @@ class _Run:
             return 1.0
         before = fit.value(eta) + lam * penalty(x)
         for length in 0.5 ** np.arange(30):
-            if fit.value(eta + length * change) + lam * penalty(x + length * d) <= before + 1e-14 * abs(before):
+            if fit.value(eta + length * change) + lam * penalty(x + length * d) <= before + 1e-14 * abs(
+                before
+            ):
                 return float(length)
         return 0.0

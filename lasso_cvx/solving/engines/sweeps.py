@@ -166,7 +166,9 @@ def _sum(values: Vector) -> float:
 
 
 @compiled
-def _keep_to_face(X: Columns, weights: Vector, table: Vector, lam: float, old: Vector, x: Vector, r: Vector) -> None:
+def _keep_to_face(
+    X: Columns, weights: Vector, table: Vector, lam: float, old: Vector, x: Vector, r: Vector
+) -> None:
     """Stop each coefficient at the first kink or bound on its way from `old`."""
     starts, rows, values, scale = X
     for j in range(len(x)):
@@ -231,7 +233,9 @@ def _minimise(
         step, last_x, last_r = steps[slot], xs[slot], rs[slot]
         for j in range(k):
             step[j], live[j] = 0.0, j if whole else live[j]
-        count, largest, within = _sweep(X, hessian, table, lam, x, r, limits, live, k if whole else count, step)
+        count, largest, within = _sweep(
+            X, hessian, table, lam, x, r, limits, live, k if whole else count, step
+        )
         enough = enough if done else forcing * largest
         finished = within or largest <= enough
         if finished and whole:
@@ -246,7 +250,9 @@ def _minimise(
         if kept < 2 or finished:
             continue
         shares = _anderson_shares(products, min(kept, MEMORY))
-        if kept > 2 and products[slot, before] > STALLED * max(products[slot, slot], products[before, before]):
+        if kept > 2 and products[slot, before] > STALLED * max(
+            products[slot, slot], products[before, before]
+        ):
             # Equal steps follow a direction that the loss cannot see, as with every level of a factor.
             slope, curvature, rounding = _along(
                 inverse_weights, hessian.inverse_total, table, lam, x, r, xs[before], rs[before]
