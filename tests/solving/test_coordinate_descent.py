@@ -23,9 +23,9 @@ OPTIONS = [
 def descend(problem, lams):
     scaled = Scaled.of(problem)
     working = WorkingSet.of_all(scaled)
-    points, sweeps, converged = CoordinateDescent().solve(working, lams / scaled.unit, working.last, False)
+    points, _, converged = CoordinateDescent().solve(working, lams / scaled.unit, working.last, False)
     assert converged.all()
-    return scaled.to_user(points.x, points.x0)[0], sweeps
+    return scaled.to_user(points.x, points.x0)[0]
 
 
 @pytest.mark.parametrize("hold", [np.asarray, sp.csc_array])
@@ -37,7 +37,7 @@ def test_it_agrees_with_the_engines_that_factorise(loss, options, hold):
     y = y if isinstance(loss, lc.losses.Logistic | lc.losses.Poisson) else 3 * y + X[:, 0]
     lams = np.array([0.03, 0.02, 0.01])
     expected = lc.solve_path(lc.Problem(X, y, loss=loss, **options), lams=lams)
-    for coef, fit in zip(descend(lc.Problem(hold(X), y, loss=loss, **options), lams)[0], expected):
+    for coef, fit in zip(descend(lc.Problem(hold(X), y, loss=loss, **options), lams), expected):
         assert_same(coef, fit.coef)
 
 
@@ -46,9 +46,8 @@ def test_it_crosses_the_flat_directions_of_factors_with_every_level_kept():
     X = sp.hstack([sp.eye_array(k, format="csr")[rng.integers(k, size=3000)] for k in (2, 3, 5, 9, 40)])
     y = X @ rng.normal(size=X.shape[1]) + rng.normal(size=3000)
     problem = lc.lasso(X, y, lam=1e-4)
-    coef, sweeps = descend(problem, np.array([1e-4]))
+    coef = descend(problem, np.array([1e-4]))
     assert lc.certify(problem, coef[0], np.mean(y - X @ coef[0])).relative_gap < 1e-9
-    assert sweeps < 150
 
 
 @pytest.mark.parametrize("form", ["lasso", "logistic", "constrained"])

@@ -59,6 +59,10 @@ class Power(Term):
     def covered(self) -> Mask:
         return self.a > 0
 
+    @property
+    def power(self) -> tuple[Vector, float]:
+        return self.a, self.q
+
     def value(self, x: Vector) -> Vector:
         return (np.abs(self.a * x) ** self.q).sum(-1)
 
@@ -92,10 +96,6 @@ class ConvexPower(Power, ProxTerm):
     @property
     def dense(self) -> bool:
         return self.q >= 1.05  # nearer to 1, most coefficients underflow
-
-    @property
-    def power(self) -> tuple[Vector, float]:
-        return self.a, self.q
 
     def expression(self, x: cp.Expression, exact: bool) -> cp.Expression:
         simple = float(Fraction(self.q).limit_denominator(16)) == self.q

@@ -22,9 +22,11 @@ from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving import plan
 from lasso_cvx.solving.answer import Answer
 from lasso_cvx.solving.backends import ACTIVE_SET
+from lasso_cvx.solving.drivers.concave_search import ConcaveSearch
 from lasso_cvx.solving.drivers.convex import answers, exact_point
 from lasso_cvx.solving.drivers.refinement import refine
 from lasso_cvx.solving.engines.working_set import WorkingSet
+from lasso_cvx.solving.forecast import Allowance
 from lasso_cvx.solving.steps import Log
 
 _SIZES = (0.01, 0.1, 1.0, 100.0)  # each start is the lasso tangent to the penalty at this scaled size
@@ -59,10 +61,12 @@ def stationary_points(
     scaled: Scaled, lams: Vector, solver: str | None, tol: float, cvxpy_first: bool
 ) -> list[Answer]:
     """For each scaled lam, the best stationary point from several starts, the previous answer among them."""
+    if solver in (None, ACTIVE_SET) and lams.all() and plan.concave_power(scaled) is not None:
+        return _searched(scaled, lams, tol)
     lassos = [tangent(scaled, np.full_like(scaled.factor, size), 1.0) for size in _SIZES]
     solvers, log = plan.solvers(lassos[0], Lam(lams), solver, cvxpy_first), Log()
-    order = np.argsort(-lams, kind="stable")
-    starts = [answers(lasso, Lam(lams), solvers, 1e-6, log=log) for lasso in lassos]
+    order, allowance = np.argsort(-lams, kind="stable"), Allowance()
+    starts = [answers(lasso, Lam(lams), solvers, 1e-6, None, log, allowance) for lasso in lassos]
     found: dict[int, Answer] = {}
     previous: list[Answer] = []
     for k in order.tolist():
@@ -72,13 +76,32 @@ def stationary_points(
         if scaled.regulariser.admits_zero and lam > 0:
             firsts.append((firsts[0][0]._replace(x=0 * firsts[0][0].x), firsts[0][1]))
         distinct = {np.sign(point.x).tobytes(): (point, name) for point, name in firsts}
-        ends = [_descend(scaled, lam, point, name, solvers, log) for point, name in distinct.values()]
-        passing = [end for end in ends if end.error <= tol]
-        if not passing:
-            raise SolveError(f"no start reached a stationary point within tol = {tol:g}. Pass a larger tol.")
-        found[k] = _escape(scaled, lam, min(passing, key=lambda end: end.evidence.objective[0]), tol, log)
+        ends = [
+            _descend(scaled, lam, point, name, solvers, log, allowance) for point, name in distinct.values()
+        ]
+        found[k] = _escape(scaled, lam, _best(ends, tol), tol, log)
         previous = [found[k]]
     return [found[k] for k in range(len(lams))]
+
+
+def _searched(scaled: Scaled, lams: Vector, tol: float) -> list[Answer]:
+    """The same by the compiled search. Reweighting finishes any point that it leaves inexact."""
+    log, found = Log(), {}
+    search = ConcaveSearch(scaled, log)
+    for k in np.argsort(-lams, kind="stable").tolist():
+        lam = float(lams[k])
+        point = search.point(lam)
+        found[k] = Answer(stationarity(scaled, point), 0, ACTIVE_SET, point, log, lam)
+        if found[k].error > 1e-11:
+            found[k] = _best([_descend(scaled, lam, point, ACTIVE_SET, [ACTIVE_SET], log)], tol)
+    return [found[k] for k in range(len(lams))]
+
+
+def _best(ends: list[Answer], tol: float) -> Answer:
+    passing = [end for end in ends if end.error <= tol]
+    if not passing:
+        raise SolveError(f"no start reached a stationary point within tol = {tol:g}. Pass a larger tol.")
+    return min(passing, key=lambda end: end.evidence.objective[0])
 
 
 def _escape(scaled: Scaled, lam: float, best: Answer, tol: float, log: Log) -> Answer:
@@ -101,10 +124,18 @@ def _escape(scaled: Scaled, lam: float, best: Answer, tol: float, log: Log) -> A
     return best
 
 
-def _descend(scaled: Scaled, lam: float, point: Points, name: str, solvers: list[str], log: Log) -> Answer:
+def _descend(
+    scaled: Scaled,
+    lam: float,
+    point: Points,
+    name: str,
+    solvers: list[str],
+    log: Log,
+    allowance: Allowance | None = None,
+) -> Answer:
     """Reweight until nothing moves. CVXPY solves each lasso until the support settles."""
     while solvers[0] != ACTIVE_SET and point.x.any():
-        answer = answers(tangent(scaled, point.x[0], lam), Lam(lam), solvers, 1e-6, log=log)[0]
+        answer = answers(tangent(scaled, point.x[0], lam), Lam(lam), solvers, 1e-6, None, log, allowance)[0]
         support, point, name = point.x != 0, answer.point(), answer.solver
         if np.count_nonzero(point.x) >= np.count_nonzero(support):
             break

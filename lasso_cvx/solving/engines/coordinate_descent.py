@@ -70,18 +70,19 @@ class _Run:
         self.model: QuadraticModel | None = None
 
     def finish(self, x: Vector, x0: float, lam: float) -> tuple[Points, bool]:
-        scaled, regulariser, fit, w = self.scaled, self.regulariser, self.scaled.data_fit, self.scaled.w
+        regulariser, fit, w = self.regulariser, self.scaled.data_fit, self.scaled.w
         eta, last_sweep = self.design.times(x) + x0, self.sweeps + self.patience
         u, ridge = fit.derivative(eta), 0.0 if regulariser.ridge is None else lam * regulariser.ridge
         allowed, mismatch = self.precision * lam * regulariser.l1, np.inf
         least_allowed = float(allowed.min(initial=self.precision * lam, where=allowed > 0))
         for _ in range(MAX_STEPS):
             size = float(np.sqrt(w @ (u * u)))
-            model, noise = self._model(eta, stale=mismatch > 1e-6 * size), 4 * EPS * size
+            error = mismatch / (size + 1e-300)
+            model, noise = self._model(eta, error), 4 * EPS * size
             table, d, r = kernel_table(regulariser, np.zeros(len(x)), x), np.zeros(len(x)), w * u
             table[LINEAR], table[SHIFT] = ridge * x, ridge
             # A step is found no more exactly than its model holds.
-            forcing = 0.0 if fit.quadratic else float(np.clip(mismatch / size, 1e-5, 0.03))
+            forcing = 0.0 if fit.quadratic else float(np.clip(error, 1e-5, 0.03))
             forcing = max(forcing, 0.3) if self.inexact and not fit.quadratic else forcing
             before = model.sweeps
             solved = model.minimise(table, lam, d, r, allowed + noise, forcing)
@@ -106,14 +107,15 @@ class _Run:
                 break
         return Points.one(x, x0, lam, u), self.inexact
 
-    def _model(self, eta: Vector, stale: bool) -> QuadraticModel:
+    def _model(self, eta: Vector, error: float) -> QuadraticModel:
+        """The last model, unless the relative `error` of the slopes that it foresaw calls for a new one."""
         scaled = self.scaled
-        if self.model is None or (stale and not scaled.quadratic):
+        if self.model is None or (error > 1e-6 and not scaled.quadratic):
             curvature = scaled.loss.curvature(eta, scaled.y) + np.zeros_like(eta)
             curvature = np.maximum(curvature, FLAT * max(float(scaled.w @ curvature), FLAT))
             if (kink := scaled.data_fit.kink) is not None:  # a majorant, as in reweighted least squares
                 secant = np.abs(scaled.data_fit.derivative(eta)) / (np.abs(eta - kink.centre) + 1e-100)
-                curvature = np.maximum(curvature, secant)
+                curvature = np.maximum(curvature, secant * (1 if self.inexact else min(10 * error, 1)))
             self.model = QuadraticModel(self.columns, scaled.w * curvature, scaled.intercept)
         return self.model
 

@@ -1,6 +1,6 @@
 """Coordinate descent on the columns themselves, with Anderson extrapolation (Bertrand and Massias, 2021).
 
-It minimises a weighted quadratic model of the loss plus the terms of `kernels`' table, and forms no Gram matrix.
+It minimises a quadratic model of the loss plus the terms of `kernels`' table, with no Gram matrix.
 The state is x and the residual r = weights * (X b) + its starting value, where b = x / scale. Columns are
 left uncentred, so that they stay sparse: the intercept is minimised out through the sum of r.
 """
@@ -188,7 +188,7 @@ def _along(
     inverse_weights: Vector, inverse_total: float, table: Vector, lam: float,
     x: Vector, r: Vector, other_x: Vector, other_r: Vector,
 ) -> tuple[float, float, float]:  # fmt: skip
-    """The objective's slope and curvature from x towards another point on its face, and its rounding error."""
+    """The objective's slope and curvature from x towards another point on its face, and its error."""
     slope, curvature, size, total, change = 0.0, 0.0, 0.0, 0.0, 0.0
     for j in range(len(x)):
         move, weight = other_x[j] - x[j], lam * table[L1, j]
