@@ -215,8 +215,8 @@ def chooses_inexactly(scaled: Scaled, strength: Strength) -> bool:
 def concave_power(scaled: Scaled) -> tuple[Vector, float] | None:
     """Its weights and exponent, if the compiled search should take a concave term.
 
-    That needs squared loss, a power, and no constraint but columns held at zero. With few columns, reweighting
-    from exact lassos is cheap enough.
+    That needs squared loss, a power, and no constraint but columns held at zero. With few columns,
+    reweighting from exact lassos is cheap enough.
     """
     regulariser, (lower, upper) = scaled.regulariser, scaled.regulariser.bounds
     alone = not (regulariser.l1.any() or regulariser.prox_terms or regulariser.linear)

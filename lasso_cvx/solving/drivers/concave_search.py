@@ -36,7 +36,8 @@ class ConcaveSearch:
     def point(self, lam: float) -> Points:
         """A point that no one coefficient can improve, on all the columns."""
         scaled, working, term = self.scaled, self.working, self.scaled.regulariser.concave
-        assert term is not None and (power := plan.concave_power(scaled)) is not None
+        power = plan.concave_power(scaled)
+        assert term is not None and power is not None
         cost, threshold = lam * power[0] ** power[1], term.threshold(lam)
         table, previous = np.array([scaled.null_correlation, cost, threshold]), np.inf
         if not working.whole and len(working.columns) > 4 * (np.count_nonzero(working.last.x) + STRIDE):

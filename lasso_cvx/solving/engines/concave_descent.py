@@ -1,7 +1,7 @@
 """Local search for squared loss with the penalty sum_j cost_j |x_j|^q, q < 1, on a Gram matrix.
 
-Coordinate descent with the exact scalar prox (Marjanovic and Solo, 2014) runs from several starts. Then single
-coefficients are forced out or in, and kept so if descent ends lower, much as in Hazimeh and Mazumder (2020).
+Coordinate descent with the exact scalar prox (Marjanovic and Solo, 2014) runs from several starts. Then
+single coefficients are forced out or in, and kept so if descent ends lower (Hazimeh and Mazumder, 2020).
 Columns have unit length. `c` is the correlation at x, and is kept up to date with it.
 """
 
