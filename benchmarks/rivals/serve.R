@@ -46,6 +46,16 @@ timed <- function(folder, X, meta, variant, tol, budget) {
   min(times)
 }
 
+# The child's reply, or NULL once it has used this many seconds of processor time, by Linux's account.
+collect <- function(child, limit) {
+  repeat {
+    reply <- parallel::mccollect(child, wait = FALSE, timeout = 0.02)
+    if (!is.null(reply)) return(if (is.null(reply[[1]])) NaN else reply[[1]])
+    ticks <- scan(sprintf("/proc/%d/stat", child$pid), "", quiet = TRUE)[14:15]
+    if (sum(as.numeric(ticks)) / 100 > limit) return(NULL)
+  }
+}
+
 timed <- compiler::cmpfun(timed)
 cat(format(packageVersion(package)), "\n", sep = "")
 requests <- file("stdin", "r")
@@ -65,7 +75,7 @@ while (length(line <- readLines(requests, 1))) {
     loaded <- folder
   }
   child <- parallel::mcparallel(timed(folder, X, meta, request[2], numbers[1], numbers[2]), silent = TRUE)
-  seconds <- parallel::mccollect(child, wait = FALSE, timeout = numbers[3] + 2 * numbers[2])[[1]]
+  seconds <- collect(child, numbers[3] + 2 * numbers[2] + 0.1)  # a fork and its output cost about 0.1 s
   if (is.null(seconds)) {
     tools::pskill(child$pid, tools::SIGKILL)
     suppressWarnings(parallel::mccollect(child))

@@ -12,7 +12,7 @@ A peer counts at its fastest setting within 1e-6 of the best objective, and is d
 another. The bridge is not convex, so there the best objective is the peer's own, and both are shown.
 
 The Python peers are in the `benchmarks` extra, and R needs glmnet and quantreg. ADELIE_PYTHON names an
-interpreter that has adelie. R's runs are killed by the wall clock, so keep the machine quiet.
+interpreter that has adelie. The peers in R need Linux.
 """
 
 import argparse

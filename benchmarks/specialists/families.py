@@ -83,7 +83,9 @@ FAMILIES = {
     ),
     "trend-1": _trend(_signal(data.wave, order=1), sizes={"S": 1000, "M": 10_000, "L": 100_000}, top=2e3),
     "trend-2": _trend(_signal(data.wave, order=2), top=2e5),
-    "trend-3": _trend(_signal(data.wave, order=3), top=2e6),
+    "trend-3": _trend(_signal(data.wave, order=3), top=2e4),
+    # Clarabel fails here, or stops far from the optimum, so this only shows whether we certify.
+    "trend-3-smooth": _trend(_signal(data.wave, order=3), top=2e6, peers=()),
     "image": _by_clarabel(
         _signal(data.discs, "image"), sizes={"S": 32**2, "M": 128**2, "L": 512**2}, top=6, no_paths=("L",)
     ),
