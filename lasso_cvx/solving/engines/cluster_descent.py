@@ -14,6 +14,7 @@ from lasso_cvx.solving.engines.base import Refiner, Result
 from lasso_cvx.solving.engines.gram_factor import GramFactor
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
+EXTRA = 1
 MAX_ROUNDS = 400
 SWEEPS = 10  # a round; together they cost about as much as forming the clusters' Hessian
 SETTLED = 30  # clusters for each one that still splits, from which an exact solve is worth its cost
@@ -38,6 +39,9 @@ class ClusterDescent(Refiner):
             if regulariser.ridge is not None:
                 table[loops.SHIFT] = lam * regulariser.ridge
             x[k] = x[k - 1] if k else start.x[0]
+            if k > 1 and lams[k - 2] > lams[k - 1] and EXTRA:  # the path is piecewise linear
+                ahead = x[k] + (x[k] - x[k - 2]) * EXTRA * (lam - lams[k - 1]) / (lams[k - 1] - lams[k - 2])
+                x[k] = np.where(ahead * x[k] > 0, ahead, 0)
             spent, converged[k] = minimise(gram, table, x[k])
             rounds += spent
         return Result(Points(x, np.full(len(lams), scaled.null_intercept), lams), rounds, converged)
@@ -47,7 +51,7 @@ def minimise(gram: Vector, table: Vector, x: Vector) -> tuple[int, bool]:
     """Take x to the optimum of the kernels' problem. Return the rounds spent, and whether it got there."""
     k, weights = len(x), table[loops.WEIGHTS]
     order, edges, clusters = np.arange(k), np.empty(k + 1, np.intp), np.empty((2, k))
-    g, direction = np.empty(k), np.empty(k)
+    g, direction, room = np.empty(k), np.empty(k), np.empty(k * k)
     descents = stalls = 0
     for rounds in range(1, MAX_ROUNDS + 1):
         noise = loops.gradient(gram, table, x, g)
@@ -56,7 +60,8 @@ def minimise(gram: Vector, table: Vector, x: Vector) -> tuple[int, bool]:
         stalls += after_exact and not splits
         if (balanced and not splits) or stalls > 2:
             return rounds, True
-        hessian = loops.collapse(gram, table, order, edges, direction, count)
+        hessian = room[: count * count].reshape(count, count)
+        loops.collapse(gram, table, order, edges, direction, hessian)
         settled = splits <= count // SETTLED and rounds > 1
         if settled or descents >= PATIENCE:
             values, descents = _best_in_order(hessian, weights, edges, ranked, clusters), 0

@@ -105,34 +105,31 @@ def split(
 
 
 @compiled
-def collapse(
-    G: Vector, table: Vector, order: Indices, edges: Indices, direction: Vector, count: int
-) -> Vector:
-    """The smooth part's Hessian in the clusters' values."""
-    H, total, members = np.empty((count, count)), np.empty(len(order)), edges[count]
-    label, along = np.empty(members, np.intp), np.empty(members)
+def collapse(G: Vector, table: Vector, order: Indices, edges: Indices, direction: Vector, H: Vector) -> None:
+    """Fill in the smooth part's Hessian in the clusters' values."""
+    count, members = len(H), edges[len(H)]
+    # Each cluster's first column, and then all the others. Unsigned indices need no check for a minus sign.
+    column, label = np.empty((2, members), np.uintp)
+    along, total, place = np.empty(members), np.empty(len(order)), count
     for c in range(count):
         for i in range(edges[c], edges[c + 1]):
-            label[i], along[i] = c, direction[order[i]]
+            at = c if i == edges[c] else place
+            column[at], label[at], along[at] = order[i], c, direction[order[i]]
+            place += i > edges[c]
     for c in range(count):
-        row, factor = G[order[edges[c]]], along[edges[c]]
+        row, factor, own = G[column[c]], along[c], H[c]
         if edges[c + 1] > edges[c] + 1:
             for j in range(len(total)):
-                total[j] = 0.0
-            for i in range(edges[c], edges[c + 1]):
-                add(total, G[order[i]], along[i])
+                total[j] = factor * row[j]
+            for i in range(edges[c] + 1, edges[c + 1]):
+                add(total, G[order[i]], direction[order[i]])
             row, factor = total, 1.0
-        own = H[c]
-        for other in range(c + 1):
-            own[other] = 0.0
-        for i in range(edges[c + 1]):
-            own[label[i]] += factor * along[i] * row[order[i]]
+        for other in range(count):
+            own[other] = factor * along[other] * row[column[other]]
+        for at in range(np.uintp(count), np.uintp(members)):
+            own[label[at]] += factor * along[at] * row[column[at]]
         for i in range(edges[c], edges[c + 1]):
-            own[c] += table[SHIFT, order[i]] * along[i] ** 2
-    for c in range(count):
-        for other in range(c + 1, count):
-            H[c, other] = H[other, c]
-    return H
+            own[c] += table[SHIFT, order[i]] * direction[order[i]] ** 2
 
 
 @compiled
