@@ -17,8 +17,8 @@ from lasso_cvx.solving.engines.working_set import WorkingSet
 EXTRA = 1
 MAX_ROUNDS = 400
 SWEEPS = 10  # a round; together they cost about as much as forming the clusters' Hessian
-SETTLED = 30  # clusters for each one that still splits, from which an exact solve is worth its cost
-PATIENCE = 8  # rounds of descent, after which an exact solve is tried even if clusters still split
+SETTLED = 100  # clusters for each one that still splits, from which an exact solve is worth its cost
+PATIENCE = 25  # rounds of descent, after which an exact solve is tried even if clusters still split
 
 
 class ClusterDescent(Refiner):
