@@ -17,6 +17,7 @@ from lasso_cvx.solving.engines.active_set import ActiveSet
 from lasso_cvx.solving.engines.augmented_lagrangian import MAX_STEPS
 from lasso_cvx.solving.engines.base import Refiner
 from lasso_cvx.solving.engines.bracketing import CLOSE, next_lam
+from lasso_cvx.solving.engines.noise_search import SquaredView
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
 NEGLIGIBLE_LAM = 1e-8  # of the typical lam: so weak a penalty only chooses among the unpenalised fits
@@ -53,6 +54,8 @@ class BudgetSearch:
     def solve_all(self, budgets: Vector, start: Points | None) -> Points:
         """The optimum for each of the rising budgets. `start` is another solver's answer, if there is one."""
         working = self.working
+        if working.scaled.data_fit.root_mean_square and not self.engines:
+            return self._through_squares(budgets, start)
         if self.engines or not plan.meets_budgets_compiled(working):
             return Points.stack([self._solve(float(budget), start) for budget in budgets])
         engine, started = ActiveSet(), perf_counter()
@@ -61,6 +64,15 @@ class BudgetSearch:
         working.advance(points)
         for k in np.flatnonzero(np.isnan(points.lam)):
             points.x[k], _, points.lam[k : k + 1] = self._solve(float(budgets[k]), None)[:3]
+        return points
+
+    def _through_squares(self, budgets: Vector, start: Points | None) -> Points:
+        """Squared loss has the same optimum, at multipliers that are larger by the residuals' size."""
+        working, view = self.working, SquaredView(self.working)
+        view.last = view.for_squares(working.last)
+        points = BudgetSearch(view).solve_all(budgets, start and view.for_squares(start))
+        points = view.for_root(points)
+        working.advance(points)
         return points
 
     def _guess(self, start: Points | None) -> float:

@@ -14,7 +14,6 @@ from lasso_cvx.solving.engines.base import Refiner, Result
 from lasso_cvx.solving.engines.gram_factor import GramFactor
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
-EXTRA = 1
 MAX_ROUNDS = 400
 SWEEPS = 10  # a round; together they cost about as much as forming the clusters' Hessian
 SETTLED = 100  # clusters for each one that still splits, from which an exact solve is worth its cost
@@ -22,7 +21,7 @@ PATIENCE = 25  # rounds of descent, after which an exact solve is tried even if 
 
 
 class ClusterDescent(Refiner):
-    """For squared loss and one sorted l1 norm, with at most a ridge beside it."""
+    """For squared loss and one sorted l1 norm, with an elastic net and bounds at 0 on its own columns."""
 
     name = "CLUSTER_DESCENT"
     batch = 1_000_000  # any number
@@ -31,17 +30,16 @@ class ClusterDescent(Refiner):
     def solve(self, working: WorkingSet, lams: Vector, start: Points, external: bool) -> Result:
         scaled, regulariser, gram = working.scaled, working.regulariser, working.gram_factor().gram
         a, weights = regulariser.prox_terms[0].ranks  # type: ignore[attr-defined]
-        table = np.zeros((4, len(a)))
+        (lower, upper), table = regulariser.bounds, np.zeros((6, len(a)))
+        barriers = np.where([upper > 0, lower < 0], 0.0, np.inf)
         table[loops.LINEAR], table[loops.SCALE] = -scaled.null_correlation[working.selector], a
         x, converged, rounds = np.empty((len(lams), len(a))), np.zeros(len(lams), bool), 0
         for k, lam in enumerate(lams):
             table[loops.WEIGHTS] = lam * weights
+            table[loops.RISE : loops.FALL + 1] = lam * regulariser.l1 + barriers
             if regulariser.ridge is not None:
                 table[loops.SHIFT] = lam * regulariser.ridge
-            x[k] = x[k - 1] if k else start.x[0]
-            if k > 1 and lams[k - 2] > lams[k - 1] and EXTRA:  # the path is piecewise linear
-                ahead = x[k] + (x[k] - x[k - 2]) * EXTRA * (lam - lams[k - 1]) / (lams[k - 1] - lams[k - 2])
-                x[k] = np.where(ahead * x[k] > 0, ahead, 0)
+            x[k] = x[k - 1] if k else np.clip(start.x[0], lower, upper)
             spent, converged[k] = minimise(gram, table, x[k])
             rounds += spent
         return Result(Points(x, np.full(len(lams), scaled.null_intercept), lams), rounds, converged)
@@ -82,7 +80,7 @@ def _best_in_order(hessian: Vector, weights: Vector, edges: Indices, ranked: int
     hessian /= scale[:, None]
     steps = own[loops.VALUE] * scale
     table = np.zeros((6, len(steps)))
-    table[kernels.LINEAR], table[kernels.CENTRE] = own[loops.SLOPE] / scale, -steps
+    table[kernels.LINEAR], table[kernels.CENTRE] = own[loops.RATE] / scale, -steps
     table[kernels.LOWER], table[kernels.UPPER] = -steps, np.inf
     table[kernels.LOWER, ranked:] = -np.inf
     steps += GramFactor(hessian, 0.0).solve(table, np.zeros(1), np.zeros(len(steps)), 0.1)[0]

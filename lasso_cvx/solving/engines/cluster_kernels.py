@@ -1,9 +1,10 @@
 """The compiled loops for SLOPE. All work on the clusters, or columns of one magnitude, in
 
-    x'(G + diag(shift))x / 2 + linear'x + sum_j weights_j |a * x|_(j).
+    x'(G + diag(shift))x / 2 + linear'x + rise'x⁺ + fall'x⁻ + sum_j weights_j |a * x|_(j).
 
-`table` holds linear, shift, a and weights as its rows. Clusters are numbered from the largest down. After
-them each free column, whose a is 0, is a cluster of its own.
+`table` holds linear, shift, rise, fall, a and weights as its rows. An infinite rise or fall forbids a sign.
+Clusters are numbered from the largest down. After them each free column, whose a, rise and fall are 0, is a
+cluster of its own.
 """
 
 import numpy as np
@@ -13,9 +14,9 @@ from lasso_cvx.model.compiled import compiled
 from lasso_cvx.model.penalties.slope import TIED, pool
 from lasso_cvx.solving.engines.kernels import add
 
-LINEAR, SHIFT, SCALE, WEIGHTS = range(4)
-# The rows of `clusters`: x_j = VALUE * direction_j. SLOPE is the smooth part's, along that direction.
-VALUE, SLOPE = range(2)
+LINEAR, SHIFT, RISE, FALL, SCALE, WEIGHTS = range(6)
+# The rows of `clusters`: x_j = VALUE * direction_j. RATE is the slope in VALUE, less the sorted weights.
+VALUE, RATE = range(2)
 
 
 @compiled
@@ -68,8 +69,11 @@ def split(
     penalised = 0
     for j in range(k):
         size[j] = abs(a[j] * x[j]) if a[j] > 0 else -1.0
-        direction[j] = (np.sign(x[j]) if x[j] != 0 else -np.sign(g[j])) / a[j] if a[j] > 0 else 1.0
-        pull[j] = -g[j] * direction[j]
+        rises = x[j] > 0 or (x[j] == 0 and g[j] < 0)
+        direction[j] = (1.0 if rises else -1.0) / a[j] if a[j] > 0 else 1.0
+        pull[j] = -g[j] * direction[j] - table[RISE if rises else FALL, j] * abs(direction[j])
+        if size[j] == 0:
+            pull[j] = max(pull[j], 0.0)
         penalised += a[j] > 0
     _sort(size, order, 0, k)
     count, splits, start, balanced = 0, 0, 0, True
@@ -98,9 +102,9 @@ def split(
         clusters[VALUE, count], edges[count + 1] = x[j], place + 1
         count += 1
     for c in range(count):
-        clusters[SLOPE, c] = 0.0
+        clusters[RATE, c] = 0.0
         for i in range(edges[c], edges[c + 1]):
-            clusters[SLOPE, c] -= pull[order[i]]
+            clusters[RATE, c] -= pull[order[i]]
     return ranked, count, splits, balanced
 
 
@@ -142,9 +146,9 @@ def spread(values: Vector, order: Indices, edges: Indices, direction: Vector, x:
 
 @compiled
 def sweep(H: Vector, weights: Vector, edges: Indices, ranked: int, clusters: Vector, sweeps: int) -> None:
-    """Exact coordinate descent on the clusters, which may pass each other, merge, change sign or vanish."""
+    """Exact coordinate descent on the clusters, which may pass each other, merge or vanish."""
     count = len(H)
-    value, slope = clusters[VALUE, :count], clusters[SLOPE, :count]
+    value, slope = clusters[VALUE, :count], clusters[RATE, :count]
     totals = np.zeros(edges[ranked] + 1)
     for i in range(edges[ranked]):
         totals[i + 1] = totals[i] + weights[i]
@@ -152,7 +156,7 @@ def sweep(H: Vector, weights: Vector, edges: Indices, ranked: int, clusters: Vec
     ranking, rank, above, size, joined = np.empty((5, count), np.intp)
     for c in range(count):
         ranking[c], rank[c], above[c], size[c], joined[c] = c, c, edges[c], edges[c + 1] - edges[c], c
-    live, signs = ranked, np.ones(count)
+    live = ranked
     for _ in range(sweeps):
         for c in range(count):
             curvature, width, into = H[c, c], size[c], -1
@@ -160,49 +164,46 @@ def sweep(H: Vector, weights: Vector, edges: Indices, ranked: int, clusters: Vec
                 continue
             new = target = value[c] - slope[c] / curvature
             if c < ranked:
+                new -= (totals[above[c] + width] - totals[above[c]]) / curvature
                 for step in (-1, 1):  # up the ranking, or else down it
-                    while True:
-                        new = abs(target) - (totals[above[c] + width] - totals[above[c]]) / curvature
-                        if into >= 0 or not 0 <= rank[c] + step < live:
-                            break
+                    while into < 0 and 0 <= rank[c] + step < live:
                         other = ranking[rank[c] + step]
-                        if step * (new - abs(value[other])) >= 0:
+                        if step * (new - value[other]) >= 0:
                             break
                         top = above[c] + step * size[other]
-                        beyond = abs(target) - (totals[top + width] - totals[top]) / curvature
-                        if step * (beyond - abs(value[other])) >= 0:
+                        beyond = target - (totals[top + width] - totals[top]) / curvature
+                        if step * (beyond - value[other]) >= 0:
                             into = other
                             break
                         ranking[rank[c]], ranking[rank[other]] = other, c
                         rank[c], rank[other] = rank[other], rank[c]
-                        above[c], above[other] = top, above[other] - step * width
-                new = np.copysign(abs(value[into]) if into >= 0 else max(new, 0.0), target)
+                        above[c], above[other], new = top, above[other] - step * width, beyond
+                new = value[into] if into >= 0 else max(new, 0.0)
             if new != value[c]:
                 add(slope, H[c], new - value[c])
                 value[c] = new
             if into >= 0 and new != 0:
-                sign = np.sign(new) * np.sign(value[into])
-                add(H[into], H[c], sign)
-                H[into, into] += sign * H[into, c]
+                add(H[into], H[c], 1.0)
+                H[into, into] += H[into, c]
                 for other in range(count):
                     H[other, into] = H[into, other]
-                slope[into] += sign * slope[c]
+                slope[into] += slope[c]
                 above[into], size[into] = min(above[into], above[c]), size[into] + width
-                size[c], joined[c], signs[c], live = 0, into, sign, live - 1
+                size[c], joined[c], live = 0, into, live - 1
                 for place in range(rank[c], live):
                     ranking[place] = ranking[place + 1]
                     rank[ranking[place]] = place
     for c in range(ranked):
-        root, sign = c, 1.0
+        root = c
         while joined[root] != root:
-            root, sign = joined[root], sign * signs[root]
-        value[c] = sign * value[root]
+            root = joined[root]
+        value[c] = value[root]
 
 
 @compiled
 def to_steps(H: Vector, weights: Vector, edges: Indices, ranked: int, clusters: Vector) -> None:
-    """Change variables to each value less the next, in which the penalty is linear and joins SLOPE."""
-    value, slope = clusters[VALUE], clusters[SLOPE]
+    """Change variables to each value less the next, in which the penalty is linear and joins RATE."""
+    value, slope = clusters[VALUE], clusters[RATE]
     for c in range(ranked):
         for i in range(edges[c], edges[c + 1]):
             slope[c] += weights[i]

@@ -24,6 +24,7 @@ from lasso_cvx.solving.engines.working_set import WorkingSet
 MAX_TRIALS = 60
 FIRST_NOISE = 1e-3  # where a search starts from a perfect fit, beside a y of size 1
 LEAST_NOISE = 1e-7  # smaller residuals have too few digits to serve as a dual point
+PERFECT = 1e-11  # residuals this small are rounding
 BALANCED = 1e-13  # the relative error of lam * sigma that is left, and so about the relative gap
 
 
@@ -43,6 +44,21 @@ class SquaredView(WorkingSet):
 
     def gram_factor(self) -> GramFactor:
         return self.owner.gram_factor()
+
+    def residuals(self, points: Points) -> tuple[Vector, Vector]:
+        """eta - y for each point, and its root mean square."""
+        residuals = self.design.times(points.x) + points.x0[:, None] - self.scaled.y
+        return residuals, np.sqrt(residuals**2 @ self.scaled.w)
+
+    def for_squares(self, points: Points) -> Points:
+        """The owner's points, at the lams for which squared loss would give them."""
+        return Points(points.x, points.x0, points.lam * np.maximum(self.residuals(points)[1], LEAST_NOISE))
+
+    def for_root(self, points: Points) -> Points:
+        """Optima of squared loss as the owner's. Zero is a dual point of any perfect fit."""
+        residuals, sigmas = self.residuals(points)
+        sigmas[(points.lam == 0) & (sigmas <= PERFECT) | (sigmas == 0)] = np.inf
+        return _with_noise(points._replace(u=residuals), points.lam / sigmas, sigmas)
 
 
 class _Trial(NamedTuple):
@@ -83,8 +99,7 @@ class _Search:
     def run(self, lam: float) -> tuple[Points, bool]:
         """The optimum at lam, and whether it was found."""
         if lam == 0:
-            trial = self._try(0.0)
-            return self._answer(trial, lam, trial.sigma if trial.sigma > LEAST_NOISE else np.inf), True
+            return self.view.for_root(self._try(0.0).point), True
         if not self.trials:
             sigma = self._measured(0.0, self.start).sigma
             self._try(lam * (sigma if sigma > LEAST_NOISE else FIRST_NOISE))
@@ -114,8 +129,8 @@ class _Search:
         return self.trials[-1]
 
     def _measured(self, lam: float, point: Points) -> _Trial:
-        residual = self.view.design.times(point.x[0]) + point.x0[0] - self.view.scaled.y
-        return _Trial(lam, point, residual, float(np.sqrt(self.view.scaled.w @ residual**2)))
+        residuals, sigmas = self.view.residuals(point)
+        return _Trial(lam, point, residuals[0], float(sigmas[0]))
 
     def _secant(self, lam: float) -> float:
         first, last = self.trials[0], self.trials[-1]
@@ -128,9 +143,8 @@ class _Search:
     def _perfect_fit(self, lam: float) -> Points | None:
         """Where the line through the last two trials ends, if that fits y and closes the duality gap."""
         first, last = self.trials[0], self.trials[-1]
-        if first.lam == last.lam or abs(first.sigma * last.lam - last.sigma * first.lam) > 1e-6 * (
-            first.sigma * last.lam
-        ):
+        proportional = abs(first.sigma * last.lam - last.sigma * first.lam) <= 1e-6 * first.sigma * last.lam
+        if first.lam == last.lam or not proportional:
             return None
         end = last.point.between(first.point, last.lam / (last.lam - first.lam))
         end.x[np.abs(end.x) <= 1e-9 * np.abs(last.point.x)] = 0  # these reach zero just as the residuals do
@@ -144,10 +158,10 @@ class _Search:
 
     @staticmethod
     def _answer(trial: _Trial, lam: float, sigma: float) -> Points:
-        return with_noise(trial.point._replace(u=trial.residual[None]), np.array([lam]), np.array([sigma]))
+        return _with_noise(trial.point._replace(u=trial.residual[None]), np.array([lam]), np.array([sigma]))
 
 
-def with_noise(points: Points, lams: Vector, sigmas: Vector) -> Points:
+def _with_noise(points: Points, lams: Vector, sigmas: Vector) -> Points:
     """Points for squared loss, with their multipliers divided by sigma to suit the square-root loss."""
     duals = (None if part is None else (part.T / sigmas).T for part in (points.u, points.nu, points.mu))
     return Points(points.x, points.x0, lams, *duals)
