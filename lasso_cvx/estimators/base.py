@@ -10,6 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit, log_expit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -20,6 +22,7 @@ from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.losses import Logistic, Poisson
 from lasso_cvx.model.pickling import State, stamped, unstamped
 from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.validation import by_row, named_columns
 from lasso_cvx.solving.solution import Solution
 
 OPTIONS = (
@@ -63,7 +66,10 @@ def _require_not_reordered(y: Any, index: Any) -> None:
 class Linear(BaseEstimator):
     """A fitted estimator keeps no `Solution`, because that would put the training data in its pickle."""
 
-    frequency_weights: bool | None = None  # for pickles from before this parameter
+    # For pickles from before these existed.
+    frequency_weights: bool | None = None
+    loss: Any = None
+    _needs_offset = False
 
     def __getstate__(self) -> State:
         return stamped(super().__getstate__())
@@ -105,35 +111,44 @@ class Linear(BaseEstimator):
             return arrays.Named(arrays.read_matrix(checked).matrix, names)
         return arrays.Named(checked if sp.issparse(checked) else arrays.as_matrix(checked).matrix, names)
 
-    def _pose(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, **strength: Any) -> Problem:
-        _require_not_reordered(y, labels.shared_index(X=X, sample_weight=sample_weight, groups=groups))
+    def _validated_y(self, y: Any) -> Any:
         if _is_plain(y) or np.ma.isMaskedArray(y):
             y = labels.as_array(y, "y")  # scikit-learn would drop a mask
         if _is_plain(y) and y.ndim == 1:
             arrays.require_finite(arrays.as_floats(y, "y"), None, "y")
+            return y
+        with _as_input_error():
+            return validate_data(self, y=y)
+
+    def _pose(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, **options: Any) -> Problem:
+        _require_not_reordered(y, labels.shared_index(X=X, sample_weight=sample_weight, groups=groups))
+        labels.shared_index(**by_row(named_columns(options["row_data"]), X=X, offset=options["offset"]))
+        if getattr(self.loss, "compares_rows", False):
+            y = self.loss.read(y, np.shape(X)[0])
         else:
-            with _as_input_error():
-                y = validate_data(self, y=y)
+            y = self._validated_y(y)
         X = self._validated(X, reset=True)
         if isinstance(sample_weight, Real):
             sample_weight = np.full(len(y), sample_weight)
-        options = {name: getattr(self, name) for name in OPTIONS} | strength
+        options |= {name: getattr(self, name) for name in OPTIONS}
         return Problem(X, y, loss=self._loss_for(y), sample_weight=sample_weight, **options)
 
     def _keep(self, fit: Solution) -> None:
         self.coef_: Any = fit.coef
         self.intercept_: Any = fit.intercept
+        self._needs_offset = fit.problem.offset is not None
         self.alpha_, self.t_, self.solver_ = fit.lam, fit.t, fit.solver
         self.certificate_ = replace(fit.certificate, _duals=None)  # a dual point holds the training residuals
 
-    def _linear_predictor(self, X: Any) -> Vector:
+    def _linear_predictor(self, X: Any, offset: Any) -> Vector:
         check_is_fitted(self, "coef_")
         names = self.certificate_.names or ()
         # scikit-learn checks the order of names only if they are strings.
         unchecked = names and arrays.is_pandas(X) and X.ndim == 2 and not hasattr(self, "feature_names_in_")
         if unchecked and set(X.columns) == set(names):
             X = X.iloc[:, arrays.name_order(X.columns, names, "the new X")]
-        return self._validated(X, reset=False).matrix @ self.coef_.ravel() + self.intercept_
+        eta = self._validated(X, reset=False).matrix @ self.coef_.ravel() + self.intercept_
+        return eta + arrays.new_offset(offset, X, len(eta), self._needs_offset)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -142,21 +157,28 @@ class Linear(BaseEstimator):
 
 
 class Regressor(RegressorMixin, Linear):
-    """Any loss but the logistic."""
+    """Any loss but those of classes."""
 
     def _loss_for(self, y: Any) -> Any:
         if getattr(self.loss, "binary", False):
-            raise InputError("logistic loss predicts classes. Use LassoClassifier or LassoClassifierCV.")
+            raise InputError(f"{self.loss!r} predicts classes. Use LassoClassifier or LassoClassifierCV.")
         return self.loss
 
     def _keep(self, fit: Solution) -> None:
         super()._keep(fit)
         self.loss_ = fit.problem.loss
 
-    def predict(self, X: Any) -> Vector:
-        """The fitted mean: for Poisson loss, the rate."""
-        eta = self._linear_predictor(X)
+    def predict(self, X: Any, offset: Any = None) -> Vector:
+        """The fitted mean: for Poisson loss the rate, and for Cox's the relative hazard."""
+        eta = self._linear_predictor(X, offset)
         return self.loss_.mean(eta)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """R²; or for Cox's loss, the log partial likelihood over n."""
+        eta = self._linear_predictor(X, offset)
+        if not self.loss_.compares_rows:
+            return r2_score(y, self.loss_.mean(eta), sample_weight=sample_weight)
+        return -Problem(eta[:, None], y, loss=self.loss_, sample_weight=sample_weight, lam=0).objective([1.0])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -164,13 +186,19 @@ class Regressor(RegressorMixin, Linear):
         return tags
 
 
+def _has_probabilities(classifier: Linear) -> bool:
+    return getattr(classifier.loss, "likelihood", True)
+
+
 class Classifier(ClassifierMixin, Linear):
-    """Logistic loss on two classes, of which `classes_[1]` is the positive one.
+    """Logistic loss, or another `loss`, on two classes, of which `classes_[1]` is the positive one.
 
     scikit-learn's metrics need `classes_` sorted, so the order of a categorical y plays no part.
     """
 
-    def _loss_for(self, y: Any) -> Logistic:
+    def _loss_for(self, y: Any) -> Any:
+        if self.loss is not None and not getattr(self.loss, "binary", False):
+            raise InputError(f"{self.loss!r} is not a loss of classes. Pass Hinge(), or use LassoRegressor.")
         if not (y.dtype.kind in "biu" or (y.dtype.kind == "f" and (np.round(y) == y).all())):
             with _as_input_error():
                 check_classification_targets(y)
@@ -180,28 +208,34 @@ class Classifier(ClassifierMixin, Linear):
                 f"Only binary classification is supported. y has {len(self.classes_)} classes, so wrap the "
                 "estimator in sklearn.multiclass.OneVsRestClassifier."
             )
-        return Logistic()
+        return Logistic() if self.loss is None else self.loss
 
     def _keep(self, fit: Solution) -> None:
         super()._keep(fit)
         self.coef_, self.intercept_ = fit.coef[None], np.array([fit.intercept])
 
-    def decision_function(self, X: Any) -> Vector:
-        """The log-odds of `classes_[1]`."""
-        return self._linear_predictor(X)
+    def decision_function(self, X: Any, offset: Any = None) -> Vector:
+        """The log-odds of `classes_[1]`, or under the hinge loss its margin."""
+        return self._linear_predictor(X, offset)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, offset: Any = None) -> Any:
         """The likelier class."""
-        positive = self.decision_function(X) > 0
+        positive = self.decision_function(X, offset) > 0
         return self.classes_[positive.astype(np.intp)]
 
-    def predict_proba(self, X: Any) -> Vector:
-        """A column of probabilities for each of `classes_`."""
-        return expit(np.outer(self.decision_function(X), [-1, 1]))
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The share of rows that are classified rightly."""
+        return accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight)
 
-    def predict_log_proba(self, X: Any) -> Vector:
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any, offset: Any = None) -> Vector:
+        """A column of probabilities for each of `classes_`."""
+        return expit(np.outer(self.decision_function(X, offset), [-1, 1]))
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Vector:
         """The logarithm of `predict_proba`, which stays finite where that rounds to 0."""
-        return log_expit(np.outer(self.decision_function(X), [-1, 1]))
+        return log_expit(np.outer(self.decision_function(X, offset), [-1, 1]))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -2,10 +2,14 @@
 
 from typing import Any, Self
 
+import numpy as np
+
 from lasso_cvx.errors import InputError
 from lasso_cvx.estimators.base import Classifier, Linear, Regressor
 from lasso_cvx.model.arrays import as_number
-from lasso_cvx.solving.path import solve_path
+from lasso_cvx.solving.backends import solver_name
+from lasso_cvx.solving.path import path_on
+from lasso_cvx.solving.preparation import prepare
 
 
 class Fixed(Linear):
@@ -13,17 +17,24 @@ class Fixed(Linear):
 
     _default_alpha: float
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    max_loss: float | None = None  # for pickles from before this parameter
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, row_data: Any = None
+    ) -> Self:
         """Solve and certify. It raises `lc.SolveError` rather than keep an answer that it cannot prove."""
-        budget = self.t is not None or self.s is not None
-        if budget and self.alpha not in (None, self._default_alpha):
-            raise InputError("alpha and a budget each set the strength. Pass only one of alpha, t and s.")
-        lam = None if budget else as_number(self.alpha, "alpha")
-        problem = self._pose(X, y, sample_weight, lam=lam, t=self.t, s=self.s)
+        limits = {"t": self.t, "s": self.s, "max_loss": self.max_loss}
+        limited = any(value is not None for value in limits.values())
+        if limited and self.alpha not in (None, self._default_alpha):
+            raise InputError(
+                "alpha and a budget each set the strength. Pass only one of alpha, t and s, or max_loss."
+            )
+        lam = None if limited else as_number(self.alpha, "alpha")
+        problem = self._pose(X, y, sample_weight, offset=offset, row_data=row_data, lam=lam, **limits)
         over, strength = problem.strength
+        solver, tol = solver_name(self.solver), as_number(self.tol, "tol", positive=True)
         # A path of one point is the fastest route that can still fall back on CVXPY.
-        grid: dict[str, Any] = {f"{over}s": [strength]}
-        self._keep(solve_path(problem, **grid, solver=self.solver, tol=self.tol)[0])
+        self._keep(path_on(prepare(problem), over, np.array([strength]), solver, tol)[0])
         return self
 
 
@@ -34,8 +45,8 @@ class LassoRegressor(Fixed, Regressor):
     ----------
     alpha
         The library's lam.
-    t, s
-        A budget for the penalty, or that budget as a fraction. Either takes the place of alpha.
+    t, s, max_loss
+        A budget for the penalty, that budget as a fraction, or a limit on the loss. Each takes the place of alpha.
     loss, penalty, constraints, penalty_weights, frequency_weights, fit_intercept, standardize, split
         As in `lc.Problem`.
     solver
@@ -61,6 +72,7 @@ class LassoRegressor(Fixed, Regressor):
         *,
         t: float | None = None,
         s: float | None = None,
+        max_loss: float | None = None,
         loss: Any = None,
         penalty: Any = None,
         constraints: Any = (),
@@ -89,6 +101,8 @@ class LassoClassifier(Fixed, Classifier):
         *,
         t: float | None = None,
         s: float | None = None,
+        max_loss: float | None = None,
+        loss: Any = None,
         penalty: Any = None,
         constraints: Any = (),
         penalty_weights: Any = None,

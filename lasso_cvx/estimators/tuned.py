@@ -21,9 +21,17 @@ class Tuned(Linear):
 
     scoring: Any = None  # for pickles from before this parameter
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        offset: Any = None,
+        row_data: Any = None,
+    ) -> Self:
         """Choose the strength, and fit all the rows at it. With a count as `cv`, `groups` are kept whole."""
-        problem = self._pose(X, y, sample_weight, groups)
+        problem = self._pose(X, y, sample_weight, groups, offset=offset, row_data=row_data)
         cv = 5 if self.cv is None else self.cv
         if is_whole(cv) and groups is None:
             cv = check_cv(as_count(cv, "cv", 2), problem.y, classifier=is_classifier(self))
@@ -123,6 +131,7 @@ class LassoClassifierCV(Tuned, Classifier):
         scoring: Any = None,
         rule: str = "min",
         n_jobs: int | None = None,
+        loss: Any = None,
         penalty: Any = None,
         constraints: Any = (),
         penalty_weights: Any = None,

@@ -127,10 +127,17 @@ def per_row(values: Any, n: int, what: str) -> Vector:
     return vector
 
 
-def new_offset(offset: Any, X: Any, n: int) -> Vector:
-    """An offset for each of the n rows of X, from None, one number or a value for each."""
-    if offset is None or np.isscalar(offset):
-        offset = np.full(n, 0.0 if offset is None else offset)
+def new_offset(offset: Any, X: Any, n: int, needed: bool) -> Any:
+    """An offset for each of the n rows of X, from one number or one for each. None is 0 unless `needed`."""
+    if offset is None and needed:
+        raise InputError(
+            "the fit has an offset, so its predictions need one too. Pass offset= with a value for each new "
+            "row, or offset=0 to leave it out."
+        )
+    if offset is None:
+        return 0.0
+    if np.isscalar(offset):
+        offset = np.full(n, offset)
     labels.require_same_index(X, offset, "offset")
     return per_row(offset, n, "offset")
 

@@ -30,12 +30,12 @@ def objective_of(problem: Statement, coef: Any, intercept: Any) -> float:
     loss = float(fit.value(eta + (intercept or 0.0)))
     if over != "lam" or strength == 0:
         return loss
-    return loss + strength * _penalty(problem, coef)
+    return loss + strength * _penalty(problem, coef, strength)
 
 
-def _penalty(problem: Statement, coef: Vector) -> float:
+def _penalty(problem: Statement, coef: Vector, lam: float = 1.0) -> float:
     regulariser, _ = regulariser_of(problem, condition_data(problem))
-    return float(regulariser.value(coef))
+    return float(regulariser.at(lam).value(coef))
 
 
 def as_coefficients(problem: Statement, values: Any, what: str) -> Vector:

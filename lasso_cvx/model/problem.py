@@ -95,7 +95,9 @@ class Problem(Summary, Statement, Versioned):
         split: bool = False,
     ) -> None:
         row_data = validation.named_columns(row_data)
-        row_labels = shared_index(**_by_row(row_data, X=X, y=y, sample_weight=sample_weight, offset=offset))
+        row_labels = shared_index(
+            **validation.by_row(row_data, X=X, y=y, sample_weight=sample_weight, offset=offset)
+        )
         X, names = arrays.read_matrix(X)
         X, total = ownership.held_matrix(X, names)
         n, p = X.shape
@@ -193,7 +195,9 @@ class Problem(Summary, Statement, Versioned):
         keeps_rows = any(kept.get(name) is not None for name in ("X", "y", "sample_weight"))
         if keeps_rows:
             given = {name: changes.get(name) for name in ("X", "y", "sample_weight", "offset")}
-            self.require_same_rows(**_by_row(validation.named_columns(changes.get("row_data")), **given))
+            self.require_same_rows(
+                **validation.by_row(validation.named_columns(changes.get("row_data")), **given)
+            )
         if "X" in kept:
             kept["X"] = arrays.Named(self.X, self.names)
         else:
@@ -268,8 +272,3 @@ class Problem(Summary, Statement, Versioned):
         ]
         n, p = self.shape
         return f"Problem: {self.form}, {n} rows × {p} columns", [*lines, ("options", ", ".join(options))]
-
-
-def _by_row(row_data: dict[str, Any], **arguments: Any) -> dict[str, Any]:
-    """The arguments that have an entry for each row, by the names that messages give them."""
-    return arguments | {f"row_data[{name!r}]": values for name, values in row_data.items()}

@@ -162,15 +162,36 @@ class ProxTerm(Term):
 
 
 class ConcaveTerm(Term):
-    """A sum of concave functions of |x_j|, with infinite slope at 0. `gradient` gives the majorant."""
+    """A sum of concave functions of |x_j|.
+
+    Attributes
+    ----------
+    steep
+        Its slope at zero is infinite, so zero is stationary at every lam.
+    """
+
+    steep = True
+
+    def at(self, lam: float) -> Self:
+        """The term at the user's lam, if its shape depends on that."""
+        return self
+
+    def slopes(self, x: Vector) -> Vector:
+        """The l1 weights of its majorant at x. If it is `steep`, those at zero are ignored."""
+        return np.abs(self.gradient(x))
+
+    @property
+    def bends(self) -> tuple[Vector, Vector] | None:
+        """The sizes between which each slope falls evenly from its first value to zero, if it does."""
+        return None
 
     def threshold(self, lam: float) -> Vector:
         """For each column, the least |v| at which lam * term(z) + (z - v)^2 / 2 is least away from zero."""
         raise NotImplementedError
 
     def lam_max(self, lasso_lam_max: Callable[[Vector], float], gain: float) -> float:
-        """A lam from which zero is the global minimum, if the loss can fall by at most `gain`.
+        """A lam from which the fit is zero, if the loss can fall by at most `gain`.
 
-        `lasso_lam_max` gives `lam_max` for any l1 weights.
+        The term is `at` a scaled lam of 1. `lasso_lam_max` gives `lam_max` for any l1 weights.
         """
         raise NotImplementedError

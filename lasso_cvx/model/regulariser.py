@@ -83,6 +83,10 @@ class Regulariser:
     def convex(self) -> bool:
         return self.concave is None
 
+    def at(self, lam: float) -> Regulariser:
+        """The same at the user's lam, on which the shape of a concave term may depend."""
+        return self if self.concave is None else replace(self, concave=self.concave.at(lam))
+
     @property
     def simple(self) -> bool:
         """Whether this is an elastic net in a box, which the compiled solver takes as it is."""

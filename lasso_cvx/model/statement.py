@@ -88,7 +88,7 @@ class Statement:
 
     @property
     def convex(self) -> bool:
-        """False only for a bridge with q < 1."""
+        """False for MCP, SCAD and a bridge with q < 1."""
         return self.penalty.convex
 
     @property
@@ -99,14 +99,9 @@ class Statement:
                 return name, getattr(self, name)
         raise InputError("the problem has no strength. Pass lam, t or s, or use lc.solve_path or lc.select.")
 
-    def new_offset(self, offset: Any, X: Any, n: int) -> Any:
+    def new_offset(self, offset: Any, X: Any, n: int) -> Vector:
         """The offset of the n new rows of X, to add to their predictions."""
-        if offset is None and self.offset is not None:
-            raise InputError(
-                "the problem has an offset, so its predictions need one too. Pass offset= with a value for "
-                "each new row, or offset=0 to leave it out."
-            )
-        return arrays.new_offset(offset, X, n)
+        return arrays.new_offset(offset, X, n, self.offset is not None)
 
     def require_same_rows(self, **arguments: Any) -> None:
         """Refuse pandas objects whose index is not that of the problem's rows."""

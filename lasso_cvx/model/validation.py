@@ -17,7 +17,7 @@ from lasso_cvx.model.losses import BaseLoss, FunctionLoss
 from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.penalties import L1, Bridge, ElasticNet
 from lasso_cvx.model.rows import counted_rows
-from lasso_cvx.model.statement import Statement
+from lasso_cvx.model.statement import NOT_CONVEX, Statement
 
 
 def flag(value: Any, what: str) -> bool:
@@ -83,6 +83,11 @@ def named_columns(row_data: Any) -> dict[str, Any]:
     return dict(row_data)
 
 
+def by_row(row_data: dict[str, Any], **arguments: Any) -> dict[str, Any]:
+    """The arguments that have an entry for each row, by the names that messages give them."""
+    return arguments | {f"row_data[{name!r}]": values for name, values in row_data.items()}
+
+
 def row_values(values: Any, n: int, name: str) -> Any:
     """A read-only copy of one of `row_data`'s arrays: numbers as floats, and labels as they are."""
     what = f"row_data[{name!r}]"
@@ -142,7 +147,9 @@ def check_terms(problem: Statement) -> None:
     regulariser, _ = regulariser_of(problem, data, exact_pilot=False)
     if not (regulariser.numeric and problem.loss.numeric):
         if not problem.convex:
-            raise InputError("a bridge with q < 1 cannot be combined with your own terms. Use built-in ones.")
+            raise InputError(
+                f"{NOT_CONVEX}, so they cannot be combined with your own terms. Use built-in ones."
+            )
         check_user_terms(problem)
     if regulariser.box is not None or (regulariser.linear is not None and regulariser.linear.hard.any()):
         feasible_point(regulariser.scaled((data or condition_data(problem)).factor))

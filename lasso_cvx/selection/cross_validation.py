@@ -102,16 +102,17 @@ def _fold_scores(
         raise type(error)(
             f"in a fold that trains on {len(train)} of {len(problem.y)} rows, {error}"
         ) from None
-    found = [_held_out(problem, path, test, clipping, metric)]
+    found = [_held_out(problem, path, (train, test), clipping, metric)]
     for points, exists in blends:
-        scores, losses, constant = _held_out(problem, points, test, clipping, metric)
+        scores, losses, constant = _held_out(problem, points, (train, test), clipping, metric)
         found.append((np.where(exists, scores, np.inf), losses, constant))
     return found
 
 
 def _held_out(
-    problem: Problem, path: Path, test: Indices, clipping: Clipping | None, metric: Metric | None
+    problem: Problem, path: Path, fold: Fold, clipping: Clipping | None, metric: Metric | None
 ) -> Held:
+    train, test = fold
     X, y = problem.X[test], problem.y[test]
     weights = None if problem.sample_weight is None else problem.sample_weight[test]
     eta = path.linear_predictor(Named(X, None), None if problem.offset is None else 0).T
@@ -123,7 +124,7 @@ def _held_out(
         losses, constant = _clipped_losses(problem, clipping, test, eta)
     if metric is not None:
         offset = 0.0 if problem.offset is None else problem.offset[test]
-        scores, constant = metric(path, X, y, eta + offset, weights), 0.0
+        scores, constant = metric(path, X, y, eta + offset, weights, offset), 0.0
     else:
         scores = 2 * losses if problem.loss.likelihood else losses  # deviance
     if np.isnan(scores).any():

@@ -36,17 +36,19 @@ class Metric:
                 f"score is {score!r}. Pass a function of (y, prediction), a scikit-learn scorer, or its name."
             )
         metric = cls(score, _required_arguments(score) == 3)
-        if not metric.is_scorer:
+        if not (metric.is_scorer or problem.loss.compares_rows):  # a risk is not on the scale of y
             metric._require_lower_is_better(problem)
         return metric
 
-    def __call__(self, path: Path, X: Matrix, y: Vector, eta: Vector, weights: Vector | None) -> Vector:
+    def __call__(
+        self, path: Path, X: Matrix, y: Vector, eta: Vector, weights: Vector | None, offset: Any
+    ) -> Vector:
         """Each point's score on these rows, lower being better. `eta` has a row for each point."""
         if not self.is_scorer:
             return np.array([self._evaluate(weights, y, path.problem.loss.mean(row)) for row in eta])
         from lasso_cvx.selection.scorers import estimators
 
-        return -np.array([self._evaluate(weights, estimator, X, y) for estimator in estimators(path)])
+        return -np.array([self._evaluate(weights, estimator, X, y) for estimator in estimators(path, offset)])
 
     def _evaluate(self, weights: Vector | None, *arguments: Any) -> float:
         try:

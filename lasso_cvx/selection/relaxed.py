@@ -83,14 +83,14 @@ class RelaxedFit(Summary, Versioned):
         """The positions of the non-zero coefficients."""
         return np.flatnonzero(self.coef)
 
-    def linear_predictor(self, X: Any) -> Vector:
+    def linear_predictor(self, X: Any, offset: Any = None) -> Vector:
         """intercept + X coef. A data frame's columns are matched by name."""
         fits = self.penalised, self.refit or self.penalised
-        return blend(self.gamma, *(fit.linear_predictor(X) for fit in fits))
+        return blend(self.gamma, *(fit.linear_predictor(X, offset) for fit in fits))
 
-    def predict(self, X: Any) -> Vector:
+    def predict(self, X: Any, offset: Any = None) -> Vector:
         """The fitted mean: for logistic loss the positive class's probability, for Poisson the rate."""
-        return self.problem.loss.mean(self.linear_predictor(X))
+        return self.problem.loss.mean(self.linear_predictor(X, offset))
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each column of X: its coefficient, and those of the two fits."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
+from sklearn.utils.metaestimators import available_if
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
@@ -22,14 +23,17 @@ def named(name: str) -> Callable[..., float]:
         ) from None
 
 
-def estimators(path: Path) -> list[Any]:
-    """Each point as a fitted estimator."""
+def estimators(path: Path, offset: Any) -> list[Any]:
+    """Each point as a fitted estimator of the rows that have this offset."""
     kind = _Classifier if path.problem.classes else _Regressor
-    return [kind(coef, intercept, path.problem.loss) for coef, intercept in zip(path.coefs, path.intercepts)]
+    return [
+        kind(coef, intercept + offset, path.problem.loss)
+        for coef, intercept in zip(path.coefs, path.intercepts)
+    ]
 
 
 class _Point(BaseEstimator):
-    def __init__(self, coef: Vector, intercept: float, loss: Any) -> None:
+    def __init__(self, coef: Vector, intercept: Any, loss: Any) -> None:
         self.coef_, self.intercept_, self.loss_ = coef, intercept, loss
 
     def __repr__(self) -> str:
@@ -50,5 +54,6 @@ class _Classifier(ClassifierMixin, _Point):
     def predict(self, X: Any) -> Any:
         return (self.decision_function(X) > 0).astype(int)
 
+    @available_if(lambda self: self.loss_.likelihood)
     def predict_proba(self, X: Any) -> Vector:
         return self.loss_.mean(np.outer(self.decision_function(X), [-1, 1]))

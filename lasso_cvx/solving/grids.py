@@ -44,7 +44,7 @@ def lam_grid(scaled: Scaled, count: int, ratio: float | None = None) -> Vector:
     if np.isinf(top):
         top, middle = _smooth_range(scaled)
         depth *= middle / top
-    elif not scaled.regulariser.convex:
+    elif scaled.regulariser.concave is not None and scaled.regulariser.concave.steep:
         depth **= 1.5
     top = top if top > 1e-14 * natural_lam(scaled) else natural_lam(scaled)  # every lam gives the same fit
     return top * (depth if ratio is None else ratio) ** (np.arange(count) / max(count - 1, 1))

@@ -19,6 +19,7 @@ from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.pickling import State, Versioned
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.statement import NOT_CONVEX
 from lasso_cvx.model.strength import Budget, Lam, LossLimit
 from lasso_cvx.optimality.evidence import Evidence
 from lasso_cvx.solving.answer import Answer
@@ -241,7 +242,7 @@ def make_grid(
         raise InputError("each of lams, ts and ss sets the grid. Pass only one of them.")
     over, grid = given.popitem() if given else ("lam", 100)
     if over != "lam" and not scaled.problem.convex:
-        raise InputError("a bridge with q < 1 is not convex, so a budget has no multiplier. Pass lams.")
+        raise InputError(f"{NOT_CONVEX}, so a budget has no multiplier. Pass lams.")
     counted = isinstance(grid, Integral) and not isinstance(grid, bool)
     if ratio is not None and not (counted and over == "lam" and as_number(ratio, "ratio", positive=True) < 1):
         raise InputError(

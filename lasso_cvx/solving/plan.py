@@ -212,18 +212,21 @@ def chooses_inexactly(scaled: Scaled, strength: Strength) -> bool:
     return len(strength) == 1 and not strength.budget and (by_sweeps or (p > n and not scaled.quadratic))
 
 
-def concave_power(scaled: Scaled) -> tuple[Vector, float] | None:
-    """Its weights and exponent, if the compiled search should take a concave term.
+def searches_concave(scaled: Scaled) -> bool:
+    """Whether compiled descent takes a concave term, in place of reweighting.
 
-    That needs squared loss, a power, and no constraint but columns held at zero. With few columns,
+    That needs squared loss, and no constraint but columns held at zero. For a power on few columns,
     reweighting from exact lassos is cheap enough.
     """
     regulariser, (lower, upper) = scaled.regulariser, scaled.regulariser.bounds
     alone = not (regulariser.l1.any() or regulariser.prox_terms or regulariser.linear)
     unbounded = ((lower == 0) & (upper == 0)) | (np.isinf(lower) & np.isinf(upper))
-    plain = scaled.quadratic and alone and regulariser.ridge is None and unbounded.all()
+    if not (scaled.quadratic and scaled.numeric and alone and unbounded.all() and regulariser.concave):
+        return False
+    if regulariser.concave.bends is not None:
+        return True
     many = np.count_nonzero((lower < upper) & ~scaled.columns.dead) > FEW_COLUMNS
-    return getattr(regulariser.concave, "power", None) if plain and many and scaled.numeric else None
+    return many and regulariser.ridge is None and hasattr(regulariser.concave, "power")
 
 
 def is_too_large(solver: Solver, working: WorkingSet) -> bool:

@@ -149,7 +149,7 @@ class Solution(Summary, Versioned):
 
     @cached_property
     def unique(self) -> bool | None:
-        """Whether no other optimum exists. None for users' own terms, q < 1, or a huge support."""
+        """Whether no other optimum exists. None for users' own terms, concave ones, or a huge support."""
         scaled = self._scaled()
         if not (scaled.numeric and self.problem.convex):
             return None

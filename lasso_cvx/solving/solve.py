@@ -8,6 +8,7 @@ from lasso_cvx.errors import InputError, SolveError
 from lasso_cvx.model.arrays import as_number
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.statement import NOT_CONVEX
 from lasso_cvx.model.strength import LossLimit, Strength
 from lasso_cvx.optimality.certificate import Certificate
 from lasso_cvx.solving import plan
@@ -58,9 +59,7 @@ def _unrefined(scaled: Scaled, given: Strength, solver: str | None, tol: float) 
     if solver == ACTIVE_SET:
         raise InputError("ACTIVE_SET is the refinement itself. Pass refine=True, or name a CVXPY solver.")
     if not scaled.regulariser.convex:
-        raise InputError(
-            "a bridge with q < 1 is not one CVXPY problem, so no solver answers it alone. Pass refine=True."
-        )
+        raise InputError(f"{NOT_CONVEX}, so no CVXPY solver answers this alone. Pass refine=True.")
     if isinstance(given, LossLimit):
         raise InputError(
             "max_loss is met by a series of solves. Pass refine=True, or solve lc.to_cvxpy(problem)."

@@ -8,6 +8,7 @@ import numpy as np
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.rows import counted_matrix, counted_rows
+from lasso_cvx.model.statement import NOT_CONVEX
 from lasso_cvx.solving.drivers.budget_range import full_penalty
 from lasso_cvx.solving.formulation import Formulation, formulate, require_size
 from lasso_cvx.solving.preparation import prepare
@@ -22,7 +23,7 @@ def to_cvxpy(problem: Problem) -> Formulation:
     scaled = prepare(problem)
     if not problem.convex:
         raise InputError(
-            "a bridge with q < 1 is not convex, so it is no CVXPY problem. lc.solve finds a stationary point "
+            f"{NOT_CONVEX}, so this is no CVXPY problem. lc.solve finds a stationary point "
             "through a sequence of weighted lassos."
         )
     require_size(problem.X.size)

@@ -39,6 +39,6 @@ def test_it_is_no_worse_on_average_than_reweighting_from_lassos(monkeypatch):
         report = case.report(fit.coef, fit.intercept)
         assert set(fit.steps.engine) == {NAME} and fit.solver == "ACTIVE_SET"
         assert report.kkt <= 1e-9 and fit.objective == pytest.approx(report.objective)
-    monkeypatch.setattr(plan, "concave_power", lambda scaled: None)
+    monkeypatch.setattr(plan, "searches_concave", lambda scaled: False)
     ratios = [fit.objective / lc.solve(fit.problem, "ACTIVE_SET").objective for fit in fits]
     assert np.mean(ratios) <= 1 + 1e-12

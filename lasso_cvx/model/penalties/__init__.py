@@ -5,6 +5,7 @@ from lasso_cvx.model.penalties.adaptive import Adaptive, Garotte
 from lasso_cvx.model.penalties.base import Columns, FunctionPenalty, Penalty, Sum
 from lasso_cvx.model.penalties.bridge import Bridge
 from lasso_cvx.model.penalties.elastic_net import L1, ElasticNet
+from lasso_cvx.model.penalties.folded_concave import MCP, SCAD
 from lasso_cvx.model.penalties.generalized import Fused, Generalized
 from lasso_cvx.model.penalties.group import Group
 from lasso_cvx.model.penalties.norm import Norm
@@ -16,7 +17,7 @@ from lasso_cvx.model.prox_terms import ConcaveTerm, Proximal, ProxTerm
 from lasso_cvx.model.regulariser import Regulariser
 
 __all__ = [
-    "L1", "Adaptive", "Bridge", "Columns", "ConcaveTerm", "ElasticNet", "FunctionPenalty", "Fused", "Garotte",
-    "Generalized", "Group", "LinearTerm", "Norm", "OverlappingGroup", "Penalty", "ProxTerm", "Proximal",
-    "Regulariser", "Separable", "Slope", "Sum", "Trend",
+    "L1", "MCP", "SCAD", "Adaptive", "Bridge", "Columns", "ConcaveTerm", "ElasticNet", "FunctionPenalty",
+    "Fused", "Garotte", "Generalized", "Group", "LinearTerm", "Norm", "OverlappingGroup", "Penalty",
+    "ProxTerm", "Proximal", "Regulariser", "Separable", "Slope", "Sum", "Trend",
 ]  # fmt: skip

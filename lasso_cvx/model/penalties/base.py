@@ -89,8 +89,11 @@ class Sum(Penalty):
         parts = [
             penalty.regulariser(columns).times(weight) for weight, penalty in self.summands if weight > 0
         ]
-        if len(parts) > 1 and not all(part.convex for part in parts):
+        concave = [part.concave for part in parts if part.concave is not None]
+        if len(parts) > 1 and any(term.steep for term in concave):
             raise InputError("a bridge penalty with q < 1 cannot be added to another. Use it alone.")
+        if len(concave) > 1:
+            raise InputError("a sum may hold only one of MCP and SCAD. Leave the others out.")
         return sum(parts, Regulariser(0 * columns.weights))
 
     @property

@@ -1,4 +1,4 @@
-"""Good stationary points of squared loss with a concave power, by compiled local search on a working set."""
+"""Stationary points of squared loss with a concave penalty, by compiled local search on a working set."""
 
 from __future__ import annotations
 
@@ -7,17 +7,19 @@ from time import perf_counter
 import numpy as np
 
 from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.prox_terms import ConcaveTerm
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving import plan
 from lasso_cvx.solving.engines.concave_descent import search
+from lasso_cvx.solving.engines.folded_descent import descend
 from lasso_cvx.solving.engines.working_set import WorkingSet
 from lasso_cvx.solving.steps import Log
 
 NAME = "CONCAVE_DESCENT"
-SMOOTHINGS = np.array(
-    [10, 3, 0.3, 0.1]
-)  # scaled sizes, at which each start's lasso is tangent to the penalty
+# Scaled sizes, at which each start's lasso is tangent to a power.
+SMOOTHINGS = np.array([10, 3, 0.3, 0.1])
+CONTINUATION = 0.8  # the least ratio of one lam to the last, under a penalty that starts as the lasso
 STRIDE = 48  # columns that join in a round, at least
 WORTHWHILE = 1e-3  # the share of the objective that a round must gain, for more columns to be tried
 
@@ -29,32 +31,54 @@ class ConcaveSearch:
         self.scaled, self.working, self.correlation = scaled, WorkingSet(scaled, log), scaled.null_correlation
         lower, upper = scaled.regulariser.bounds
         self.excluded = (lower == upper) | scaled.columns.dead
+        self.lam = np.inf  # of the last search
         n, p = scaled.design.shape
         if n * p * p <= 3 * plan.CHEAP_GRAM and not self.excluded.any():
             self.working.add()
 
     def point(self, lam: float) -> Points:
         """A point that no one coefficient can improve, on all the columns."""
-        scaled, working, term = self.scaled, self.working, self.scaled.regulariser.concave
-        power = plan.concave_power(scaled)
-        assert term is not None and power is not None
-        cost, threshold = lam * power[0] ** power[1], term.threshold(lam)
-        table, previous = np.array([scaled.null_correlation, cost, threshold]), np.inf
+        scaled, working, term = self.scaled, self.working, self._term(lam)
+        if not term.steep:
+            self._approach(lam)
+        threshold, previous, gained = term.threshold(lam), np.inf, term.steep
         if not working.whole and len(working.columns) > 4 * (np.count_nonzero(working.last.x) + STRIDE):
             working.prune()
-        gained = True
         while True:
             if not working.whole and not self._grow(threshold, gained) and previous < np.inf:
                 break
-            value = self._search(table, power[1], lam)
+            value = self._search(lam)
             if working.whole:
                 break
-            eta = working.design.times(working.last.x[0]) + scaled.null_intercept
-            self.correlation = scaled.design.transposed(-scaled.w * scaled.data_fit.derivative(eta))
-            gained, previous = value < (1 - WORTHWHILE) * previous, value
-        x = np.zeros((1, len(cost)))
+            self._correlate()
+            gained, previous = term.steep and value < (1 - WORTHWHILE) * previous, value
+        x = np.zeros((1, len(threshold)))
         x[0, working.selector] = working.last.x[0]
         return Points(x, np.array([scaled.null_intercept]), np.array([lam]))
+
+    def _term(self, lam: float) -> ConcaveTerm:
+        assert self.scaled.regulariser.concave is not None
+        return self.scaled.regulariser.concave.at(lam * self.scaled.unit)
+
+    def _approach(self, lam: float) -> None:
+        """Come down from the last lam in short steps, which lets the strongest columns enter first."""
+        threshold = self._term(lam).threshold(lam)
+        ratios = np.abs(self.scaled.null_correlation) / np.where(threshold > 0, threshold, np.inf)
+        between = CONTINUATION * min(self.lam, lam * ratios.max())
+        while between > lam * 1.01:
+            if not self.working.whole:
+                self._grow(self._term(between).threshold(between), False)
+            self._search(between)
+            if not self.working.whole:
+                self._correlate()
+            between *= CONTINUATION
+        self.lam = lam
+
+    def _correlate(self) -> None:
+        scaled, working = self.scaled, self.working
+        if len(working.columns):
+            eta = working.design.times(working.last.x[0]) + scaled.null_intercept
+            self.correlation = scaled.design.transposed(-scaled.w * scaled.data_fit.derivative(eta))
 
     def _grow(self, threshold: Vector, gained: bool) -> bool:
         """Add the columns nearest to entering, if one would enter or the last round `gained`."""
@@ -67,13 +91,24 @@ class ConcaveSearch:
         working.add(np.sort(np.argpartition(nearness, -count)[-count:]))
         return True
 
-    def _search(self, table: Vector, q: float, lam: float) -> float:
-        working, started, k = self.working, perf_counter(), len(self.working.columns)
+    def _search(self, lam: float) -> float:
+        """Search on the working set. For a power, return the objective."""
+        scaled, working, started, k = self.scaled, self.working, perf_counter(), len(self.working.columns)
+        if not k:
+            return 0.0
         gram, x = np.ascontiguousarray(working.gram_factor().gram[:k, :k]), working.last.x[0].copy()
-        own = np.ascontiguousarray(table[:, working.selector])
-        own[1:, self.excluded[working.selector]] = 1e100
-        value = self.scaled.null_objective + search(gram, own, q, x, SMOOTHINGS)
+        term, excluded = self._term(lam).take(working.columns), self.excluded[working.selector]
+        correlation, value, sweeps = scaled.null_correlation[working.selector], 0.0, 1
+        if term.bends is None:
+            a, q = term.power  # type: ignore[attr-defined]
+            table = np.array([correlation, lam * a**q, term.threshold(lam)])
+            table[1:, excluded] = 1e100
+            value = scaled.null_objective + search(gram, table, q, x, SMOOTHINGS)
+        else:
+            slopes, ridge = np.where(excluded, 1e100, lam * term.slopes(0 * x)), working.regulariser.ridge
+            table = np.array([correlation, slopes, *term.bends, 0 * x if ridge is None else lam * ridge])
+            sweeps = descend(gram, table, x)
         working.last = working.last._replace(x=x[None])
-        working.log.add(NAME, 1, started)
+        working.log.add(NAME, sweeps, started)
         working.log.close(k, np.array([lam]), None)
         return float(value)

@@ -45,9 +45,11 @@ def _lam_max(scaled: Scaled) -> float:
     if regulariser.concave is not None:
 
         def of_lasso(l1: Vector) -> float:
-            return _lam_max(scaled.with_regulariser(replace(regulariser, l1=l1, concave=None)))
+            return _lam_max(
+                scaled.with_regulariser(replace(regulariser, l1=regulariser.l1 + l1, concave=None))
+            )
 
-        return regulariser.concave.lam_max(of_lasso, scaled.null_objective)
+        return regulariser.concave.at(scaled.unit).lam_max(of_lasso, scaled.null_objective)
     if (found := _null_fit(scaled)) is None:
         return np.inf
     scaled, null = found

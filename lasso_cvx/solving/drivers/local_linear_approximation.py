@@ -10,9 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from lasso_cvx.errors import SolveError
-from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.feasibility import feasible_point
 from lasso_cvx.model.prox_terms import ConcaveTerm
+from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.strength import Lam
 from lasso_cvx.optimality.dual import dual_point
@@ -32,16 +33,20 @@ from lasso_cvx.solving.steps import Log
 _SIZES = (0.01, 0.1, 1.0, 100.0)  # each start is the lasso tangent to the penalty at this scaled size
 
 
-def _concave(scaled: Scaled) -> ConcaveTerm:
+def _concave(scaled: Scaled, lam: float) -> ConcaveTerm:
     assert scaled.regulariser.concave is not None
-    return scaled.regulariser.concave
+    return scaled.regulariser.concave.at(lam * scaled.unit)
+
+
+def _majorant(regulariser: Regulariser, term: ConcaveTerm, x: Vector, lam: float) -> Regulariser:
+    """The regulariser with l1 weights in place of the concave term. A steep one holds its zeros."""
+    majorant = replace(regulariser, l1=regulariser.l1 + term.slopes(x), concave=None)
+    return majorant.pinned(term.covered & (x == 0)) if term.steep and lam > 0 else majorant
 
 
 def tangent(scaled: Scaled, x: Vector, lam: float) -> Scaled:
-    """The weighted lasso that touches the penalty at x. Its slope at zero is infinite, so zeros stay."""
-    term = _concave(scaled)
-    regulariser = replace(scaled.regulariser, l1=np.abs(term.gradient(x)), concave=None)
-    return scaled.with_regulariser(regulariser.pinned(term.covered & (x == 0) & (lam > 0)))
+    """The weighted lasso that touches the penalty at x."""
+    return scaled.with_regulariser(_majorant(scaled.regulariser, _concave(scaled, lam), x, lam))
 
 
 def stationarity(scaled: Scaled, point: Points) -> Evidence:
@@ -51,7 +56,7 @@ def stationarity(scaled: Scaled, point: Points) -> Evidence:
     eta = scaled.design.times(point.x) + point.x0[:, None]
     dual = dual_point(local, point, eta, repair=False)
     evidence = evaluate(local, point, eta, dual, Lam(lam), Bound(np.full(1, np.nan)), outside=True)
-    penalty = scaled.regulariser.value(point.x)
+    penalty = scaled.regulariser.at(lam * scaled.unit).value(point.x)
     objective = evidence.objective + evidence.lam * (penalty - evidence.penalty)
     size = scaled.unit * scaled.size(objective / scaled.unit)
     return replace(evidence, penalty=penalty, objective=objective, size=size, basis="stationarity")
@@ -61,9 +66,10 @@ def stationary_points(
     scaled: Scaled, lams: Vector, solver: str | None, tol: float, cvxpy_first: bool
 ) -> list[Answer]:
     """For each scaled lam, the best stationary point from several starts, the previous answer among them."""
-    if solver in (None, ACTIVE_SET) and lams.all() and plan.concave_power(scaled) is not None:
+    if solver in (None, ACTIVE_SET) and lams.all() and plan.searches_concave(scaled):
         return _searched(scaled, lams, tol)
-    lassos = [tangent(scaled, np.full_like(scaled.factor, size), 1.0) for size in _SIZES]
+    steep = _concave(scaled, 1.0).steep
+    lassos = [tangent(scaled, np.full_like(scaled.factor, size), 1.0) for size in (_SIZES if steep else [0])]
     solvers, log = plan.solvers(lassos[0], Lam(lams), solver, cvxpy_first), Log()
     order, allowance = np.argsort(-lams, kind="stable"), Allowance()
     starts = [answers(lasso, Lam(lams), solvers, 1e-6, None, log, allowance) for lasso in lassos]
@@ -73,7 +79,7 @@ def stationary_points(
         lam = float(lams[k])
         firsts = [(start[k].point(), start[k].solver) for start in starts]
         firsts += [(answer.point(), answer.solver) for answer in previous]
-        if scaled.regulariser.admits_zero and lam > 0:
+        if steep and scaled.regulariser.admits_zero and lam > 0:
             firsts.append((firsts[0][0]._replace(x=0 * firsts[0][0].x), firsts[0][1]))
         distinct = {np.sign(point.x).tobytes(): (point, name) for point, name in firsts}
         ends = [
@@ -106,7 +112,7 @@ def _best(ends: list[Answer], tol: float) -> Answer:
 
 def _escape(scaled: Scaled, lam: float, best: Answer, tol: float, log: Log) -> Answer:
     """Move coefficients to or from zero while that helps, which reweighting can never do."""
-    term = _concave(scaled)
+    term = _concave(scaled, lam)
     threshold = term.threshold(lam)
     for _ in range(200 if scaled.regulariser.linear is None and lam > 0 else 0):
         point, evidence = best.point(), best.evidence
@@ -133,29 +139,40 @@ def _descend(
     log: Log,
     allowance: Allowance | None = None,
 ) -> Answer:
-    """Reweight until nothing moves. CVXPY solves each lasso until the support settles."""
-    while solvers[0] != ACTIVE_SET and point.x.any():
+    """Reweight until nothing moves. For a steep term, CVXPY solves each lasso until the support settles."""
+    term = _concave(scaled, lam)
+    while solvers[0] != ACTIVE_SET and point.x.any() and term.steep:
         answer = answers(tangent(scaled, point.x[0], lam), Lam(lam), solvers, 1e-6, None, log, allowance)[0]
         support, point, name = point.x != 0, answer.point(), answer.solver
         if np.count_nonzero(point.x) >= np.count_nonzero(support):
             break
-    term = _concave(scaled)
-    columns = np.flatnonzero((point.x[0] != 0) | ~term.covered | (feasible_point(scaled.regulariser) != 0))
-    if len(columns) and lam > 0:
-        working = WorkingSet(tangent(scaled, point.x[0], lam), log)
-        working.add(columns)
-        local, regulariser = term.take(working.columns), working.regulariser
-        working.last = point._replace(x=point.x[:, working.columns])
-        for _ in range(5000):
-            before = working.last.x[0]
-            weights = np.abs(local.gradient(before))
-            working.regulariser = replace(regulariser, l1=weights).pinned(local.covered & (before == 0))
-            if np.abs(refine(working, np.array([lam])).x[0] - before).max() <= 1e-13 * np.abs(before).max():
-                break
-        log.close(len(working.columns), np.array([lam]), None)
-        x = np.zeros_like(point.x)
-        x[0, working.columns] = working.last.x[0]
-        point = working.last._replace(x=x)
-    else:
-        point = exact_point(tangent(scaled, point.x[0], lam), lam)
-    return Answer(stationarity(scaled, point), 0, name, point, log, lam)
+    inside = (point.x[0] != 0) | ~term.covered | (feasible_point(scaled.regulariser) != 0)
+    while True:
+        if inside.any() and lam > 0:
+            point = _reweight(scaled, lam, point, np.flatnonzero(inside), log)
+        else:
+            point = exact_point(tangent(scaled, point.x[0], lam), lam)
+        evidence = stationarity(scaled, point)
+        residuals = np.where(inside, 0, evidence.spread(evidence.residual[0]))
+        if term.steep or not residuals.max() > 1e-12:
+            return Answer(evidence, 0, name, point, log, lam)
+        inside |= (residuals >= 0.3 * residuals.max()) | (point.x[0] != 0)
+
+
+def _reweight(scaled: Scaled, lam: float, point: Points, columns: Indices, log: Log) -> Points:
+    """A stationary point on these columns."""
+    working = WorkingSet(scaled.with_regulariser(replace(scaled.regulariser, concave=None)), log)
+    working.add(columns)
+    term, regulariser = _concave(scaled, lam).take(working.columns), working.regulariser
+    working.last = point._replace(x=point.x[:, working.columns])
+    for _ in range(5000):
+        before = working.last.x[0]
+        working.regulariser = _majorant(regulariser, term, before, lam)
+        after = refine(working, np.array([lam])).x[0]
+        settled = np.array_equal(term.slopes(after), term.slopes(before)) and not term.steep
+        if settled or np.abs(after - before).max() <= 1e-13 * np.abs(before).max():
+            break
+    log.close(len(working.columns), np.array([lam]), None)
+    x = np.zeros_like(point.x)
+    x[0, working.columns] = working.last.x[0]
+    return working.last._replace(x=x)
