@@ -177,6 +177,8 @@ def bootstrap(
     if isinstance(fit, Selection) and reselect is None and not options:
         refit = _Refit(problem, fit.criterion, fit.options)
     elif reselect is not None:  # one run on the data itself refuses bad options before any draw hides them
+        if isinstance(fit, Selection) and fit.gammas is not None:
+            options = {"relax": fit.gammas} | options  # or the draws would be of another estimator
         refit = _Refit(problem, reselect, select(problem, reselect, **options, progress=False).options)
     elif isinstance(fit, Selection) or options.keys() - {"solver", "tol"}:
         raise InputError(

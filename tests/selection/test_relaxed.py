@@ -191,6 +191,9 @@ def test_the_bootstrap_relaxes_each_draw_and_nothing_else_gives_errors():
     shrunk = lc.bootstrap(choice.solution.penalised, draws=20).draws
     assert np.array_equal(draws != 0, shrunk != 0) and (draws[:, 0] > shrunk[:, 0]).all()
     np.testing.assert_array_equal(lc.standard_errors(choice, draws=2)["coef"], choice.solution.coef)
+    np.testing.assert_array_equal(
+        lc.bootstrap(choice, draws=20, reselect="cv", lams=[0.4], cv=2).draws, draws
+    )
     for fit, method in [(choice, "ridge"), (choice.solution, "bootstrap")]:
         with pytest.raises(lc.InputError, match="relaxed"):
             lc.standard_errors(fit, method)
