@@ -21,7 +21,12 @@ by_glmnet <- function(X, y, lams, family, intercept, variant, tol) {
   if (packageVersion("glmnet") >= "5") limits <- list(control = limits)
   arguments <- c(limits, list(x = quote(X), y = quote(y), family = family, lambda = lams, standardize = FALSE,
                               intercept = intercept, type.gaussian = type))
-  list(run = function() do.call("glmnet", arguments), read = function(fit) rbind(as.matrix(fit$beta), fit$a0))
+  if (family == "cox") {
+    y <- matrix(y, ncol = 2, dimnames = list(NULL, c("time", "status")))
+    arguments$intercept <- NULL
+  }
+  read <- function(fit) rbind(as.matrix(fit$beta), if (family == "cox") 0 else fit$a0)
+  list(run = function() do.call("glmnet", arguments), read = read)
 }
 
 # The median. Its penalty is lambda |b| / 2 on the summed loss, and its first column is the intercept.

@@ -9,7 +9,7 @@ counts at the faster of ACTIVE_SET and the default route. A row is marked unless
 1e-6 for trend filters and images.
 
 A peer counts at its fastest setting within 1e-6 of the best objective, and is dropped once it is slower than
-another. The bridge is not convex, so there the best objective is the peer's own, and both are shown.
+another. For the bridge, MCP and SCAD the best objective is the peer's own, and both are shown.
 
 The Python peers are in the `benchmarks` extra, and R needs glmnet and quantreg. ADELIE_PYTHON names an
 interpreter that has adelie. The peers in R need Linux.

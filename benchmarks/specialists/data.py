@@ -24,6 +24,9 @@ def _response(signal: np.ndarray, loss: str, rng: np.random.Generator) -> np.nda
         return (rng.random(n) < expit(3 * signal)).astype(float)
     if loss == "poisson":
         return rng.poisson(np.exp(0.5 + 0.7 * signal)).astype(float)
+    if loss == "cox":
+        death, censoring = rng.exponential(np.exp(-1.5 * signal)), rng.exponential(3, n)
+        return np.column_stack([np.minimum(death, censoring), death < censoring])
     return 3 * signal + (rng.standard_t(3, n) if loss in ("huber", "median") else rng.normal(size=n))
 
 

@@ -102,6 +102,9 @@ FAMILIES = {
     "huber": Family(_regression("huber"), ("skglm",)),
     "quantile": Family(_regression("median"), ("quantreg",), {"S": S, "L": (300, 800)}),  # quantreg's reach
     "poisson": Family(_regression("poisson"), ("glmnet", "adelie", "skglm")),
+    "cox": Family(_regression("cox"), ("glmnet", "skglm"), fit=1 / 5, end=1 / 10),  # soon after, it saturates
+    "mcp": Family(_regression(penalty="mcp"), ("skglm",), end=1 / 20),
+    "scad": Family(_regression(penalty="scad"), ("skglm",), end=1 / 20),
     "dense": Family(
         _regression(source=data.dense),
         ("adelie", "skglm", "glmnet", "celer"),

@@ -13,7 +13,7 @@ from numba.core.event import Listener, install_listener
 
 import lasso_cvx as lc
 from benchmarks.rivals.job import limited
-from benchmarks.specialists.task import HUBER_DELTA, Task
+from benchmarks.specialists.task import HUBER_DELTA, MCP_GAMMA, SCAD_A, Task
 
 BUDGET = 0.15  # seconds of repeats, so a longer run is not repeated
 
@@ -62,6 +62,7 @@ def _poser(task: Task) -> Callable[..., lc.Problem]:
         "gaussian": losses.Squared,
         "binomial": losses.Logistic,
         "poisson": losses.Poisson,
+        "cox": losses.Cox,
         "huber": lambda: losses.Huber(HUBER_DELTA),
         "median": lambda: losses.Quantile(0.5),
         "root": lambda: losses.SquareRoot(),
@@ -69,6 +70,8 @@ def _poser(task: Task) -> Callable[..., lc.Problem]:
     penalty = {
         "l1": penalties.L1,
         "bridge": lambda: penalties.Bridge(0.5),
+        "mcp": lambda: penalties.MCP(MCP_GAMMA),
+        "scad": lambda: penalties.SCAD(SCAD_A),
         "slope": lambda: penalties.Slope(weights),
         "group": lambda: penalties.Group(labels),
         "sparse group": lambda: penalties.Group(labels) + penalties.L1(),

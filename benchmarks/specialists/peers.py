@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from benchmarks.rivals import python_peers, race
 from benchmarks.rivals.job import Job
 from benchmarks.rivals.python_peers import MANY
-from benchmarks.specialists.task import HUBER_DELTA, Task
+from benchmarks.specialists.task import HUBER_DELTA, MCP_GAMMA, SCAD_A, Task
 
 ACCURACY = 1e-6  # a peer counts within this share of the best objective
 
@@ -38,9 +38,16 @@ def skglm(task: Task, tol: float, variant: str) -> np.ndarray:
     penalty = {
         "l1": lambda lam: penalties.L1(scale * lam),
         "bridge": penalties.L0_5,
+        "mcp": lambda lam: penalties.MCPenalty(lam, MCP_GAMMA),
+        "scad": lambda lam: penalties.SCAD(lam, SCAD_A),
         "group": lambda lam: penalties.WeightedGroupL2(lam, weights, *groups),
         "sparse group": lambda lam: penalties.WeightedL1GroupL2(lam, weights, np.ones(p), *groups),
     }[task.penalty]
+    if task.loss == "cox":
+        datafit, job = datafits.Cox(), Job(task.X, task.y, task.lams, intercept=False)
+        datafit.initialize(task.X, task.y)
+        solver = solvers.ProxNewton(**options | {"fit_intercept": False})
+        return python_peers.skglm_path(job, task.y, solver, datafit, penalty)
     if task.group_size > 1:
         solver = solvers.GroupProxNewton if task.logistic else solvers.GroupBCD
         datafit = (datafits.LogisticGroup if task.logistic else datafits.QuadraticGroup)(*groups)

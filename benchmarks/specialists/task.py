@@ -11,7 +11,7 @@ from scipy.special import ndtri, xlogy
 
 from benchmarks.rivals.job import Job
 
-HUBER_DELTA = 1.0
+HUBER_DELTA, MCP_GAMMA, SCAD_A = 1.0, 3.0, 3.7
 SLOPE_RATE = 0.1  # the false discovery rate in Benjamini and Hochberg's weights
 
 
@@ -51,7 +51,7 @@ class Task:
 
     @property
     def convex(self) -> bool:
-        return self.penalty != "bridge"
+        return self.penalty not in ("bridge", "mcp", "scad")
 
     @property
     def slope_weights(self) -> np.ndarray:
@@ -79,6 +79,10 @@ class Task:
 
     def _null_slopes(self) -> np.ndarray:
         y = self.y
+        if self.loss == "cox":
+            order = np.argsort(y[:, 0])
+            hazard = np.cumsum(y[order, 1] / np.arange(len(y), 0, -1))
+            return y[:, 1] - hazard[np.argsort(order)]
         if self.loss == "median":
             return np.sign(y - np.median(y)) / 2
         if self.loss == "huber":
@@ -95,10 +99,14 @@ class Task:
         for lam, row in zip(self.lams, answer):
             b = row[:-1] if self.intercept else row
             eta = self.X @ b + row[-1] if self.intercept else b
-            values.append(self._loss(eta) + lam * self._penalty(b))
+            values.append(self._loss(eta) + lam * self._penalty(b, lam))
         return np.array(values)
 
     def _loss(self, eta: np.ndarray) -> float:
+        if self.loss == "cox":  # no times tie
+            latest_first = np.argsort(-self.y[:, 0])
+            eta, event = eta[latest_first], self.y[latest_first, 1]
+            return np.mean(event * (np.logaddexp.accumulate(eta) - eta))
         y, size = self.y, np.abs(self.y - eta)
         inner = np.minimum(size, HUBER_DELTA)
         return {
@@ -110,9 +118,15 @@ class Task:
             "poisson": lambda: np.mean(np.exp(eta) - y * eta - y + xlogy(y, y)),
         }[self.loss]()
 
-    def _penalty(self, b: np.ndarray) -> float:
+    def _penalty(self, b: np.ndarray, lam: float) -> float:
+        def folded(start: float, end: float) -> float:
+            capped = np.minimum(size, end * lam)
+            return np.sum(capped - np.maximum(capped - start * lam, 0) ** 2 / (2 * (end - start) * lam))
+
         size = np.abs(b)
         return {
+            "mcp": lambda: folded(0, MCP_GAMMA),
+            "scad": lambda: folded(1, SCAD_A),
             "l1": size.sum,
             "bridge": lambda: np.sqrt(size).sum(),
             "slope": lambda: np.sort(size)[::-1] @ self.slope_weights,
@@ -138,6 +152,7 @@ class Task:
             return replace(self, y=rng.normal(size=64), lams=np.array([0.02, 0.01]))
         X = np.asfortranarray(rng.normal(size=(64, 30)))
         y = (X[:, 0] + rng.normal(size=64) > 0).astype(float)
+        y = np.column_stack([rng.exponential(1 + y), np.ones(64)]) if self.loss == "cox" else y
         small = replace(self, X=sp.csc_matrix(X) if self.sparse else X, y=y)
         if self.sets is not None:
             small = replace(small, original=X, sets=np.arange(30).reshape(-1, self.group_size))

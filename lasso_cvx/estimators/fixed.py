@@ -46,7 +46,7 @@ class LassoRegressor(Fixed, Regressor):
     alpha
         The library's lam.
     t, s, max_loss
-        A budget for the penalty, that budget as a fraction, or a limit on the loss. Each takes the place of alpha.
+        In place of alpha: a budget for the penalty, that budget as a fraction, or a limit on the loss.
     loss, penalty, constraints, penalty_weights, frequency_weights, fit_intercept, standardize, split
         As in `lc.Problem`.
     solver

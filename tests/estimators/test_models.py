@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from lasso_cvx.losses import Cox, Hinge, Poisson
 from numpy.testing import assert_allclose
 from sklearn.model_selection import cross_val_score
 
 import lasso_cvx as lc
 from lasso_cvx.estimators import LassoClassifier, LassoClassifierCV, LassoRegressor, LassoRegressorCV
-from lasso_cvx.losses import Cox, Hinge, Poisson
 
 RNG = np.random.default_rng(0)
 X, OFFSET = RNG.normal(size=(90, 5)), RNG.normal(size=90)

@@ -5,12 +5,12 @@ import pickle
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from lasso_cvx.penalties import MCP, SCAD, Bridge, Fused, Group
 from numpy.testing import assert_allclose
 from scipy.integrate import quad
 
 import lasso_cvx as lc
 from lasso_cvx import losses
-from lasso_cvx.penalties import MCP, SCAD, Bridge, Fused, Group
 
 RNG = np.random.default_rng(0)
 Z = RNG.normal(size=(100, 60)) + 0.5 * RNG.normal(size=(100, 1))
