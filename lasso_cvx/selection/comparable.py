@@ -42,6 +42,11 @@ def require_comparable(problems: Mapping[Any, Scaled], criterion: str, scored: b
                 'its own. Use "cv" with one score for all, such as score="neg_mean_absolute_error" or a '
                 "function of (y, prediction)."
             )
+        if not (scored or _are_equal(first.problem.row_data, other.problem.row_data)):
+            raise InputError(
+                f"{pair} have different row_data, so their losses measure different things. Give them the "
+                'same, or use "cv" with one score for all.'
+            )
         if criterion != "cv" and (difference := _difference_in_formula(first, other, criterion)):
             raise InputError(f'{criterion!r} cannot compare {pair}, because {difference}. Use "cv".')
 
@@ -67,9 +72,13 @@ def _weights(problem: Problem) -> Vector:
 
 def _is_same_loss(first: Any, other: Any) -> bool:
     """Whether they have one type and equal attributes. A user's class need not define equality."""
-    if type(first) is not type(other) or vars(first).keys() != vars(other).keys():
+    return type(first) is type(other) and _are_equal(vars(first), vars(other))
+
+
+def _are_equal(first: dict[str, Any], other: dict[str, Any]) -> bool:
+    if first.keys() != other.keys():
         return False
-    pairs = ((value, vars(other)[name]) for name, value in vars(first).items())
+    pairs = ((value, other[name]) for name, value in first.items())
     return all(a is b or np.array_equal(a, b) for a, b in pairs)
 
 

@@ -118,7 +118,8 @@ def _supports(problem: Problem, coefs: Vector) -> Mask:
 def _is_saturated(problem: Problem, support: Mask) -> bool:
     weights = problem.sample_weight
     rows = problem.shape[0] if weights is None else np.count_nonzero(weights)
-    return bool(np.count_nonzero(support) + problem.fit_intercept >= rows)
+    constant = problem.fit_intercept or problem.loss.shift_invariant  # it costs no column
+    return bool(np.count_nonzero(support) + constant >= rows)
 
 
 def _restricted(problem: Problem, support: Mask) -> Problem:

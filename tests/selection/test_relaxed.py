@@ -155,6 +155,13 @@ def test_a_point_with_no_refit_on_all_the_rows_is_not_chosen():
     assert choice.gamma == 1 and choice.solution.refit is None and choice.gamma_scores[0, 0] == np.inf
 
 
+def test_an_offset_under_squared_loss_is_a_change_of_y():
+    offset = 5 + Z[:, 3] ** 2
+    given, moved = (lc.select(one, relax=0, lams=5) for one in (posed(offset=offset), posed(Y - offset)))
+    np.testing.assert_allclose(given.scores, moved.scores)
+    assert given.solution.intercept == pytest.approx(moved.solution.intercept)
+
+
 def test_dependent_columns_give_the_fitted_values_of_least_squares():
     problem = lc.Problem(np.c_[Z[:, :2], Z[:, 0]], Y, penalty=P.ElasticNet())
     twice, once = (lc.select(one, relax=0, lams=[0.01]) for one in (problem, lc.lasso(Z[:, :2], Y)))

@@ -93,6 +93,12 @@ def test_different_losses_need_one_score(losses):
     assert choice.label == np.argmin(alone)
 
 
+def test_strata_change_the_loss_and_so_must_be_the_same():
+    pooled = lc.Problem(X, np.c_[np.exp(Y), np.ones(97)], loss=L.Cox())
+    with pytest.raises(lc.InputError, match="different row_data"):
+        lc.select({0: pooled, 1: pooled.replace(row_data={"strata": X["svi"] > 0})})
+
+
 def test_an_outlier_does_not_hide_the_better_problem():
     y = np.where(np.arange(97) == 3, 1e30, Y)
     problems = {
