@@ -1,20 +1,48 @@
-"""The plan's rules for one family of terms. None leaves the choice to the other rules."""
+"""The plan's rules for total variation on a graph. None leaves the choice to the other rules."""
 
+from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.graph import Graph, graph_of
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.strength import Strength
-from lasso_cvx.solving.engines.base import Refiner, Solver
+from lasso_cvx.solving.engines.base import Refiner, Result, Solver
+from lasso_cvx.solving.engines.cut_pursuit import MAX_SEGMENTS, CutPursuit
+from lasso_cvx.solving.engines.parametric_flow import ParametricFlow
 from lasso_cvx.solving.engines.working_set import WorkingSet
+
+WIDE = 150  # columns, from which the plan would try the interior point before any refiner on wide data
+LARGE_SIGNAL = 10_000  # columns, from which a gap of mere rounding is not worth a slow attempt to polish it
+
+
+class Alone(Solver):
+    """A refiner as a route of its own. Each lam starts from the last answer, and nothing polishes it."""
+
+    def __init__(self, engine: Refiner) -> None:
+        self.engine, self.name = engine, engine.name
+
+    def solve(self, working: WorkingSet, strength: Strength) -> Result:
+        result = self.engine.solve(working, strength.values, working.last, False)
+        if result.converged is not None and not result.converged.all():
+            raise SolveError(f"{self.name} did not converge")
+        working.round_to_structure(result.points)
+        return result
 
 
 def solver(scaled: Scaled, strength: Strength) -> Solver | None:
     """An exact solver to try before any other."""
-    return None
+    n, p = scaled.design.shape
+    if strength.budget or p <= WIDE or not scaled.user_regulariser.couples:
+        return None
+    if p <= n and (p < LARGE_SIGNAL or scaled.signal is None):
+        return None
+    engine = _engine(scaled, strength.values)
+    return engine and Alone(engine)
 
 
 def refiners(working: WorkingSet, lams: Vector, safe: Refiner) -> list[Refiner] | None:
     """The fastest engine for these columns, and then the one for whatever that leaves."""
-    return None
+    engine = _engine(working.scaled, lams) if working.whole else None
+    return engine and [engine, safe]
 
 
 def takes_all_columns(scaled: Scaled, strength: Strength) -> bool | None:
@@ -23,4 +51,31 @@ def takes_all_columns(scaled: Scaled, strength: Strength) -> bool | None:
 
 def is_native(scaled: Scaled) -> bool:
     """Whether our own engines come first even under solver=None, as CVXPY would be far slower."""
-    return False
+    if not scaled.regulariser.couples or (graph := graph_of(scaled)) is None:
+        return False
+    return _is_one_prox(scaled, graph) or _suits_cut_pursuit(scaled)
+
+
+def _engine(scaled: Scaled, lams: Vector) -> Refiner | None:
+    if (linear := scaled.regulariser.linear) is None or (graph := graph_of(scaled)) is None:
+        return None
+    if _is_one_prox(scaled, graph):
+        return ParametricFlow(graph, scaled)
+    fuses = lams.all() or linear.hard.all()
+    return CutPursuit(graph, scaled) if fuses and _suits_cut_pursuit(scaled) else None
+
+
+def _is_one_prox(scaled: Scaled, graph: Graph) -> bool:
+    """Whether this is a signal, whose intercept, if it has one, is a free shift of all the coefficients."""
+    signal, regulariser = scaled.signal, scaled.regulariser
+    if signal is None or not scaled.intercept:
+        return signal is not None
+    alike = signal.level is not None and bool((graph.scale == scaled.factor).all())
+    return alike and regulariser.box is None and not regulariser.l1.any()
+
+
+def _suits_cut_pursuit(scaled: Scaled) -> bool:
+    """There are seldom more segments than rows or columns."""
+    fit = scaled.data_fit
+    few = min(scaled.design.shape) <= MAX_SEGMENTS or not scaled.design.sparse
+    return fit.numeric and fit.smooth and fit.separable and few
