@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from lasso_cvx.model.arrays import operator_matrix
+from lasso_cvx.model.band import Band
 from lasso_cvx.model.edges import as_pairs, incidence_matrix, positions
+from lasso_cvx.model.linear import LinearTerm
 from lasso_cvx.model.ownership import OwnsFields, read_only
 from lasso_cvx.model.penalties.base import Columns, Penalty
 from lasso_cvx.model.regulariser import Regulariser
@@ -35,9 +37,9 @@ class Fused(Penalty):
     def regulariser(self, columns: Columns) -> Regulariser:
         p = len(columns.weights)
         if self.edges is None:
-            ends = np.column_stack([np.arange(p - 1), np.arange(1, p)])
-        else:
-            ends = positions(self.edges, p, columns.names)
+            chain = LinearTerm.of_band(Band.of_differences(p, 1), columns.weights)
+            return Regulariser(np.zeros(p), linear=chain)
+        ends = positions(self.edges, p, columns.names)
         return Regulariser.absolute(incidence_matrix(ends, p), columns.weights)
 
     def _key(self) -> tuple[Any, ...] | None:

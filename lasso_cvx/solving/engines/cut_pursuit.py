@@ -83,7 +83,7 @@ class CutPursuit(Refiner):
             costs = graph.costs(self.scaled.regulariser, lam)
             direction = self._direction(correlation, costs)
             count = len(kernels.split(self.z, direction, graph.tails, graph.heads, *costs)[1])
-            cut = (direction[graph.tails] != direction[graph.heads]) & (0 < costs.limit)
+            cut = (direction[graph.tails] != direction[graph.heads]) & (costs.limit > 0)
             if count <= FEW_SEGMENTS or not (costs.limit[cut] < np.abs(correlation).sum()).any():
                 return lam
             lam = lam / STAGE**2

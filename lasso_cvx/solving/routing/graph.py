@@ -31,7 +31,7 @@ class Alone(Solver):
 def solver(scaled: Scaled, strength: Strength) -> Solver | None:
     """An exact solver to try before any other."""
     n, p = scaled.design.shape
-    if strength.budget or p <= WIDE or not scaled.user_regulariser.couples:
+    if strength.budget or p <= WIDE or scaled.banded is not None or not scaled.user_regulariser.couples:
         return None
     if p <= n and (p < LARGE_SIGNAL or scaled.signal is None):
         return None
