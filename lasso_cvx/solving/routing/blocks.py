@@ -6,9 +6,11 @@ from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.strength import Strength
 from lasso_cvx.solving.engines.base import Refiner, Solver
 from lasso_cvx.solving.engines.block_descent import BlockDescent
+from lasso_cvx.solving.engines.shared_columns import SharedColumns
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
 CHEAP_GRADIENT = 200_000  # entries of an X whose product costs less than keeping a working set does
+FEW_SHARED = 150  # columns of overlapping groups that cost less to take at once than to choose from
 DENSE_COPY = 20_000_000  # entries up to which block descent may copy sparse columns to dense ones
 
 
@@ -21,6 +23,10 @@ def refiners(working: WorkingSet, lams: Vector, safe: Refiner) -> list[Refiner] 
     """The fastest engine for these columns, and then the one for whatever that leaves."""
     if len(working.columns) and lams.all() and _descends(working.scaled, working.regulariser):
         return [BlockDescent(), safe]
+    if len(working.columns) > FEW_SHARED and lams.all() and SharedColumns.takes(working.regulariser):
+        from lasso_cvx.solving import plan  # which imports this module
+
+        return [SharedColumns(plan.safeguarded), safe]
     return None
 
 
