@@ -32,11 +32,13 @@ from lasso_cvx.solving.engines.working_set import WorkingSet
 
 MAX_GROUP = 1000  # columns, as each group keeps its own Hessian
 EXACT = 3e-12  # the error of a correlation, relative to its penalty's weight. The gap is about as large
-ROUGH, SINGLE = 0.03, 2e-5  # how far one model lowers the error: while groups join, and at best
+ROUGH, SINGLE = 0.15, 5e-6  # how far one model lowers the error: while groups join, and at best
 MAX_MODELS, MAX_SWEEPS = 60, 3000  # at one lam
+TALL_SWEEPS = 120  # and one more for each column: on tall data, Newton's method in the columns costs as much
 KERNEL_WORK = 1e9  # entries that one call may read, so that Ctrl-C is seen
 DEPTH = 12  # sweeps that an extrapolation draws on
 FIRST_GROUPS = 10  # that may join at once; later, as many as there are already
+GROWTH = 32  # room for copies, per copy made. Pages that are never written cost nothing
 MAX_ROWS = 4000  # a side of the factor, which one call must finish
 FEW_SWEEPS = 4  # as many as a model takes with a new factor
 DAMPING = 1e-3  # of the loss's curvature. A norm has none along its rays, and Woodbury's identity needs some
@@ -93,12 +95,21 @@ class _Copies:
             missing = np.unique(missing)
             old, self.count = self.count, self.count + len(missing)
             if self.count > len(self.rows):
-                rows = np.empty((min(8 * self.count, len(self.slot)), self.rows.shape[1]), np.float32)
+                rows = np.empty((min(GROWTH * self.count, len(self.slot)), self.rows.shape[1]), np.float32)
                 rows[:old] = self.rows[:old]
                 self.rows = rows
-            self.rows[old : self.count] = self.design.take(missing).dense().T
+            self._copy(missing, self.rows[old : self.count])
             self.slot[missing] = np.arange(old, self.count)
         return self.slot[columns]
+
+    def _copy(self, columns: Indices, rows: Vector) -> None:
+        design = self.design
+        if design.sparse:
+            rows[:] = design.take(columns).dense().T
+            return
+        offset = np.zeros(len(columns)) if design.offset is None else design.offset[columns]
+        scale = np.ones(len(columns)) if design.scale is None else design.scale[columns]
+        kernels.copy_columns(design.matrix, columns, offset, 1 / scale, rows)
 
 
 class _Blocks:
@@ -170,17 +181,21 @@ class _Blocks:
         table = self.table * np.array([lam, lam, lam, 1, 1, 1 / lam, 1, 1, 1])[:, None]
         np.maximum(table[PRECISION], 1, out=table[PRECISION])
         errors, used = np.zeros(len(self.sizes)), np.zeros(len(self.sizes), bool)
-        eta, limit, previous, converged = self._times(z), self.sweeps + MAX_SWEEPS, np.inf, False
+        by_column, rounding = np.empty(self.design.shape[1] + 1), 1e3 * EPS * table[PRECISION].max()
+        n, k = self.design.shape
+        limit = self.sweeps + (MAX_SWEEPS if k > n else min(MAX_SWEEPS, TALL_SWEEPS + k))
+        eta, previous, converged = self._times(z), np.inf, False
         for _ in range(MAX_MODELS):
             u = fit.derivative(eta)
             descent = u * -w
-            correlation = np.append(self.design.transposed(descent), descent.sum())[self.column]
+            by_column[:-1], by_column[-1] = self.design.transposed(descent), descent.sum()
+            correlation = by_column[self.column]
             noise = 8 * EPS * np.sqrt(-(descent @ u))
             measure(table, self.ends, z, correlation, noise, errors, used)
-            error = errors.max()
-            stalled = error > 0.5 * previous and error < 1e3 * EPS * table[PRECISION].max()
+            error = float(errors.max())
+            stalled = error > 0.5 * previous and error < rounding
             converged = error <= EXACT or stalled
-            if converged or self.sweeps >= limit or not np.isfinite(error):
+            if converged or self.sweeps >= limit or not error < np.inf:
                 break
             settled = self._admit(errors, used)
             reduction = SINGLE if settled else ROUGH
@@ -202,7 +217,7 @@ class _Blocks:
 
     def _admit(self, errors: Vector, used: Mask) -> bool:
         """Mark the worst violators as used. Return whether they were few, so the structure has settled."""
-        violators, count = np.flatnonzero((errors > 0) & ~used), np.count_nonzero(used)
+        violators, count = ((errors > 0) > used).nonzero()[0], np.count_nonzero(used)
         most = max(FIRST_GROUPS, count)
         if len(violators) > most:
             violators = violators[np.argpartition(errors[violators], -most)[-most:]]
@@ -215,10 +230,9 @@ class _Blocks:
     ) -> Vector:  # fmt: skip
         """The minimiser of the Newton model over the blocks that are used."""
         self._renew_curvature(eta)
-        entries = np.flatnonzero(np.repeat(used, self.sizes))
+        entries, ends, places = kernels.chosen(self.ends, self.places, used)
         slots, start = self.copies.slots(self.source[entries]), z[entries]
-        ends = np.append(0, np.cumsum(self.sizes[used]))
-        model = (self.copies.rows, slots, ends, self.curvature, self.hessians, self.places[used])
+        model = (self.copies.rows, slots, ends, self.curvature, self.hessians, places)
         kernels.block_hessians(*model)
         x, n, k = start.copy(), len(eta), len(entries)
         most = min(limit - self.sweeps, int(KERNEL_WORK / (n * k)) + 5)

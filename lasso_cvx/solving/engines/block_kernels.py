@@ -27,28 +27,65 @@ from lasso_cvx.solving.engines.block_penalty import (
 
 
 @compiled
+def copy_columns(X: Vector, columns: Indices, offset: Vector, inverse_scale: Vector, rows: Vector) -> None:
+    """Write the centred and scaled columns as rows. An X in row order is read in bands that stay in cache."""
+    band = len(X) if X.strides[0] < X.strides[1] else 16
+    for top in range(0, len(X), band):
+        for k in range(len(columns)):
+            source, target = X[top : top + band, columns[k]], rows[k, top : top + band]
+            for i in range(len(source)):
+                target[i] = (source[i] - offset[k]) * inverse_scale[k]
+
+
+@compiled
+def chosen(ends: Indices, places: Indices, used: np.ndarray) -> tuple[Indices, Indices, Indices]:
+    """The entries of the blocks that are used, with those blocks' own ends and places."""
+    entries, new_ends, new_places, count = np.empty(ends[-1], np.intp), ends.copy(), places.copy(), 0
+    for b in range(len(used)):
+        if used[b]:
+            for j in range(ends[b + 1] - ends[b]):
+                entries[new_ends[count] + j] = ends[b] + j
+            new_ends[count + 1], new_places[count] = new_ends[count] + ends[b + 1] - ends[b], places[b]
+            count += 1
+    return entries[: new_ends[count]], new_ends[: count + 1], new_places[:count]
+
+
+@compiled
 def _products(Z: Vector, slots: Indices, first: int, last: int, vector: Vector, out: Vector) -> None:
-    """out[j] = Z[slots[j]]'vector. Two columns at a time share the loads of the vector."""
-    for j in range(first, last, 2):
-        other = min(j + 1, last - 1)
-        left, right = Z[slots[j]], Z[slots[other]]
-        one = two = np.float32(0)
+    """out[j] = Z[slots[j]]'vector. Four columns at a time share the loads of the vector."""
+    rest = last - (last - first) % 4
+    for j in range(first, rest, 4):
+        z0, z1, z2, z3 = Z[slots[j]], Z[slots[j + 1]], Z[slots[j + 2]], Z[slots[j + 3]]
+        s0 = s1 = s2 = s3 = np.float32(0)
         for i in range(len(vector)):
-            one += left[i] * vector[i]
-            two += right[i] * vector[i]
-        out[j], out[other] = one, two
+            s0 += z0[i] * vector[i]
+            s1 += z1[i] * vector[i]
+            s2 += z2[i] * vector[i]
+            s3 += z3[i] * vector[i]
+        out[j], out[j + 1], out[j + 2], out[j + 3] = s0, s1, s2, s3
+    for j in range(rest, last):
+        z0, s0 = Z[slots[j]], np.float32(0)
+        for i in range(len(vector)):
+            s0 += z0[i] * vector[i]
+        out[j] = s0
 
 
 @compiled
 def _add(Z: Vector, slots: Indices, first: int, last: int, move: Vector, h: Vector, fit: Vector) -> None:
-    """fit += h * (Z move), two columns at a time."""
-    for j in range(first, last, 2):
-        other = min(j + 1, last - 1)
-        one, two = np.float32(move[j]), np.float32(move[other] if other > j else 0.0)
-        if one != 0 or two != 0:
-            left, right = Z[slots[j]], Z[slots[other]]
+    """fit += h * (Z move), four columns at a time."""
+    rest = last - (last - first) % 4
+    for j in range(first, rest, 4):
+        m0, m1 = np.float32(move[j]), np.float32(move[j + 1])
+        m2, m3 = np.float32(move[j + 2]), np.float32(move[j + 3])
+        if m0 != 0 or m1 != 0 or m2 != 0 or m3 != 0:
+            z0, z1, z2, z3 = Z[slots[j]], Z[slots[j + 1]], Z[slots[j + 2]], Z[slots[j + 3]]
             for i in range(len(fit)):
-                fit[i] += h[i] * (one * left[i] + two * right[i])
+                fit[i] += h[i] * (m0 * z0[i] + m1 * z1[i] + m2 * z2[i] + m3 * z3[i])
+    for j in range(rest, last):
+        z0, m0 = Z[slots[j]], np.float32(move[j])
+        if m0 != 0:
+            for i in range(len(fit)):
+                fit[i] += h[i] * m0 * z0[i]
 
 
 @compiled
@@ -161,18 +198,22 @@ def newton_rows(
 @compiled
 def _newton_step(
     Z: Vector, slots: Indices, ends: Indices, table: Vector, root: Vector, factor: Vector, initial: Vector,
-    x: Vector, fit: Vector, step: Vector,
+    h: Vector, x: Vector, fit: Vector, step: Vector, change: Vector,
 ) -> None:  # fmt: skip
-    """Write the step by Woodbury's identity, where `factor` is the lower Cholesky factor of I + B E B'."""
+    """Write the step, and its change of the fit. `factor` is the lower Cholesky factor of I + B E B'.
+
+    This is Woodbury's identity, taken block by block so that each pair of products reads the columns once.
+    """
     k, n = len(x), len(fit)
     descent, dual = np.zeros(k), np.zeros(n, np.float32)
-    _products(Z, slots, 0, k, fit, descent)
     for b in range(len(ends) - 1):
-        inverse = inverse_norm(table, ends[b], ends[b + 1], x)
-        for j in range(ends[b], ends[b + 1]):
+        first, last = ends[b], ends[b + 1]
+        _products(Z, slots, first, last, fit, descent)
+        inverse = inverse_norm(table, first, last, x)
+        for j in range(first, last):
             descent[j] = initial[j] - descent[j] - slope_at(table, j, x[j], inverse)
-    times_inverse(table, ends, x, descent, step)
-    _add(Z, slots, 0, k, step, root, dual)
+        times_inverse(table, first, last, x, descent, step)
+        _add(Z, slots, first, last, step, root, dual)
     for i in range(n):
         row, total = factor[i], np.float32(0)
         for j in range(i):
@@ -183,14 +224,18 @@ def _newton_step(
         solved = dual[i] / row[i]
         for j in range(i):
             dual[j] -= solved * row[j]
-        dual[i] = solved * root[i]
-    _products(Z, slots, 0, k, dual, step)
-    for j in range(k):
-        descent[j] -= step[j]
-    times_inverse(table, ends, x, descent, step)
-    for j in range(k):  # stop at a corner or a bound
-        if (x[j] + step[j]) * x[j] < 0 and (table[L1, j] > 0 or table[LOWER, j] == 0 or table[UPPER, j] == 0):
-            step[j] = -x[j]
+        dual[i], change[i] = solved * root[i], 0
+    for b in range(len(ends) - 1):
+        first, last = ends[b], ends[b + 1]
+        _products(Z, slots, first, last, dual, step)
+        for j in range(first, last):
+            descent[j] -= step[j]
+        times_inverse(table, first, last, x, descent, step)
+        for j in range(first, last):
+            has_corner = table[L1, j] > 0 or table[LOWER, j] == 0 or table[UPPER, j] == 0
+            if has_corner and (x[j] + step[j]) * x[j] < 0:
+                step[j] = -x[j]
+        _add(Z, slots, first, last, step, h, change)
 
 
 @compiled
@@ -220,10 +265,7 @@ def descend(
         for j in range(k):
             before[j] = x[j]
         if len(factor):
-            _newton_step(Z, slots, ends, table, root, factor, initial, x, fit, move)
-            for i in range(n):
-                change[i] = 0
-            _add(Z, slots, 0, k, move, h, change)
+            _newton_step(Z, slots, ends, table, root, factor, initial, h, x, fit, move, change)
             for length in (1.0, 0.5, 0.125):
                 for j in range(k):
                     trial[j] = x[j] + length * move[j]

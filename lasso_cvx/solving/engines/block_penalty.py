@@ -12,17 +12,14 @@ from lasso_cvx.model.compiled import compiled
 # The rows of the table, which has a column for each entry. Errors count in units of 1 / PRECISION.
 # In each block, diag(DIAGONAL) + RAY RAY' is E, the inverse of the Hessian as it was last factorised.
 A, L1, RIDGE, LOWER, UPPER, PRECISION, DIAGONAL, RAY, SCRATCH = range(9)
-PASSES = 2  # over a block's own Hessian at each visit
 
 
 @compiled
 def _pull(table: Vector, j: int, correlation: float) -> float:
     """The part of the correlation that the l1 weight and the bounds cannot hold at zero."""
-    if correlation > table[L1, j] and table[UPPER, j] > 0:
-        return correlation - table[L1, j]
-    if correlation < -table[L1, j] and table[LOWER, j] < 0:
-        return correlation + table[L1, j]
-    return 0.0
+    # No branches, as the processor cannot foresee the signs.
+    above, below = max(correlation - table[L1, j], 0.0), min(correlation + table[L1, j], 0.0)
+    return above * (table[UPPER, j] > 0) + below * (table[LOWER, j] < 0)
 
 
 @compiled
@@ -105,27 +102,25 @@ def dot(left: Vector, right: Vector) -> float:
 
 @compiled
 def improve(table: Vector, first: int, last: int, hessian: Vector, x: Vector, correlation: Vector) -> None:
-    """Lower the model within one block, keeping its correlation up to date.
+    """Lower the model within one block, by one pass over its own Hessian.
 
     Coordinate steps take |a x| as the quadratic that touches it from above. That would change the block's
-    length only slowly, so each pass begins with an exact step along the ray through x.
+    length only slowly, so the pass begins with an exact step along the ray through x.
     """
-    size, grouped = last - first, table[A, first] > 0
+    size, inverse = last - first, 0.0
     own, pulls = x[first:last], correlation[first:last]
-    for _ in range(PASSES if grouped else 1):
-        inverse = 0.0
-        if grouped:
-            inverse = _ray_step(table, first, size, hessian, own, pulls)
-            if inverse == 0:
-                return
-        for j in range(size):
-            at, diagonal = first + j, hessian[j * size + j]
-            curvature = diagonal + table[RIDGE, at] + table[A, at] ** 2 * inverse
-            new = _pull(table, at, pulls[j] + diagonal * own[j]) * (1 / curvature) if curvature > 0 else 0.0
-            move, own[j] = new - own[j], new
-            row = hessian[j * size : (j + 1) * size]
-            for k in range(size):
-                pulls[k] -= move * row[k]
+    if table[A, first] > 0:
+        inverse = _ray_step(table, first, size, hessian, own, pulls)
+        if inverse == 0:
+            return
+    for j in range(size):
+        at, diagonal = first + j, hessian[j * size + j]
+        curvature = diagonal + table[RIDGE, at] + table[A, at] ** 2 * inverse
+        new = _pull(table, at, pulls[j] + diagonal * own[j]) * (1 / curvature) if curvature > 0 else 0.0
+        move, own[j] = new - own[j], new
+        row, later = hessian[j * size + j + 1 :], pulls[j + 1 :]
+        for k in range(len(later)):
+            later[k] -= move * row[k]
 
 
 @compiled
@@ -156,11 +151,10 @@ def _ray_step(table: Vector, first: int, size: int, hessian: Vector, x: Vector, 
 
 
 @compiled
-def times_inverse(table: Vector, ends: Indices, x: Vector, vector: Vector, out: Vector) -> None:
-    """out = E vector, for the entries of x that are not zero."""
-    for b in range(len(ends) - 1):
-        along = 0.0
-        for j in range(ends[b], ends[b + 1]):
-            along += table[RAY, j] * vector[j] * (x[j] != 0)
-        for j in range(ends[b], ends[b + 1]):
-            out[j] = (table[DIAGONAL, j] * vector[j] + along * table[RAY, j]) * (x[j] != 0)
+def times_inverse(table: Vector, first: int, last: int, x: Vector, vector: Vector, out: Vector) -> None:
+    """out = E vector in one block, for the entries of x that are not zero."""
+    along = 0.0
+    for j in range(first, last):
+        along += table[RAY, j] * vector[j] * (x[j] != 0)
+    for j in range(first, last):
+        out[j] = (table[DIAGONAL, j] * vector[j] + along * table[RAY, j]) * (x[j] != 0)

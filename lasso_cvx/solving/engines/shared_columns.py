@@ -89,7 +89,7 @@ def _split(regulariser: Regulariser, lam: float, x: Vector, correlation: Vector,
     unit = np.max([term.inverse_scale(lam) for term in regulariser.prox_terms], axis=0)[zero]
     terms, shares = [], []
     for term, multiplier in zip(regulariser.prox_terms, mu):
-        at_zero = (np.bincount(term.blocks, x != 0) == 0)[term.blocks[zero]]
+        at_zero = (np.bincount(term.blocks, (x != 0) & term.covered) == 0)[term.blocks[zero]]
         places = np.flatnonzero(at_zero & term.covered[zero])
         terms.append((places, term.take(zero[places]).scaled(1 / unit[places])))
         shares.append(multiplier[zero[places]] / unit[places])
