@@ -12,11 +12,11 @@ from lasso_cvx.solving.engines.working_set import WorkingSet
 COMPILE, COMPILE_ENTRY = 2.3, 8e-5  # for any problem, and for each entry of its matrix
 FACTORISE = 5e-7  # for each entry, times the shorter side of the matrix
 # One iteration, for each entry and for each row or column: of OSQP, and of an interior-point method.
-OSQP_ENTRY, OSQP_ROW = 8e-7, 4e-5
+OSQP_ENTRY, OSQP_ROW = 7e-7, 4e-5
 INTERIOR_ENTRY, INTERIOR_ROW = 2.5e-5, 1e-3
 OSQP_ITERATIONS, INTERIOR_ITERATIONS = 100, 25  # usually. OSQP takes twice as many unless the loss is squared
 
-UNNOTICED = 26.0  # what CVXPY may add to any fit
+UNNOTICED = 28.0  # what CVXPY may add to any fit
 # The least that our own engines spend on a round, and on each entry of X in it.
 OWN_ROUND, OWN_ENTRY = 0.3, 5e-7
 

@@ -43,6 +43,7 @@ BORDERED = (
 INTERIOR_WORK = 3e9  # rows × columns², so that an interior-point step takes a second or two
 CVXPY_GRAM, CVXPY_ENTRIES = 1500**2, 300_000  # entries, past which CVXPY's solvers take many seconds a round
 SPARSE_SWEEPS = 300  # sparse columns, from which coordinate descent beats a dense factor
+SWEPT_ENTRIES = 20_000  # the same in entries, where each Newton step needs a Gram matrix of its own
 DENSE_SWEEPS = 1200  # the same for dense columns at one lam, if the rows are half as many again
 WIDE, WIDE_TIED = (
     400,
@@ -251,7 +252,7 @@ def _suits_sweeps(working: WorkingSet, lams: Vector, inexact: bool) -> bool:
     if not (fit.smooth and fit.separable and lams.all()):
         return False
     if working.design.sparse:
-        return k >= SPARSE_SWEEPS
+        return k >= SPARSE_SWEEPS or (working.design.matrix.size >= SWEPT_ENTRIES and not fit.quadratic)
     if inexact and fit.kink is not None:  # Newton's steps overshoot until the rows near the kink are known
         return True
     lone = len(lams) == 1 and not working.has_gram
