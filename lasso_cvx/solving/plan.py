@@ -226,7 +226,7 @@ def searches_concave(scaled: Scaled) -> bool:
         return False
     if regulariser.concave.bends is not None:
         return True
-    many = np.count_nonzero((lower < upper) & ~scaled.columns.dead) > FEW_COLUMNS
+    many = int(np.count_nonzero((lower < upper) & ~scaled.columns.dead)) > FEW_COLUMNS
     return many and regulariser.ridge is None and hasattr(regulariser.concave, "power")
 
 

@@ -85,7 +85,8 @@ class ConcaveSearch:
         working = self.working
         nearness = np.abs(self.correlation) / np.maximum(threshold, 1e-100)
         nearness[self.excluded] = nearness[working.columns] = -1
-        count = min(max(STRIDE, np.count_nonzero(working.last.x)), np.count_nonzero(nearness >= 0))
+        support, outside = int(np.count_nonzero(working.last.x)), int(np.count_nonzero(nearness >= 0))
+        count = min(max(STRIDE, support), outside)
         if not count or not (gained or nearness.max() > 1):
             return False
         working.add(np.sort(np.argpartition(nearness, -count)[-count:]))

@@ -15,8 +15,10 @@ BLOCKS = (40, 28, 20, 14, 10)  # how many points one matrix product may check to
 SHORT_BLOCK, DEAR_SUPPORT = 4, 250
 # Columns that cost about as much to add as one more round does.
 DENSE_STRIDE, SPARSE_STRIDE, CONE_STRIDE = 32, 2000, 100
-STALE, STALE_FLOOR = 1.3, 100  # times the support, and columns more, from which a set is pruned
 BLOCK_STRIDE = 10  # the same in blocks of columns, where the penalty has them
+STALE, STALE_FLOOR = 1.3, 100  # times the support, and columns more, from which a set is pruned
+# A forecast goes to this share of a block's last lam: further where spare columns cost less than a failure.
+COMPILED_MARGIN, SPARSE_MARGIN, NEWTON_MARGIN = 0.7, 0.85, 0.95
 
 
 class Growth:
@@ -40,6 +42,7 @@ class Growth:
                 self.stride = max(self.stride, BLOCK_STRIDE * int(np.median(np.bincount(labels))))
         self.left_violators = False  # whether more violated than last joined, so that another round is likely
         self.spares_are_cheap = design.sparse and not compiles  # sweeps mostly skip them
+        self._margin = COMPILED_MARGIN if compiles else SPARSE_MARGIN if design.sparse else 1.0
         fit, dense = self.scaled.data_fit, not design.sparse
         self._takes_newton_steps = (
             dense and not compiles and fit.smooth and not fit.quadratic and self.scaled.regulariser.simple
@@ -108,12 +111,9 @@ class Growth:
             return min(len(strengths), BLOCKS[-1])
         (earlier, old), (latest, correlation) = recent
         trend = (correlation - old) / (earlier - latest)
+        margin = NEWTON_MARGIN if dear else self._margin
         for length in dict.fromkeys(min(length, len(strengths)) for length in BLOCKS):
-            end = max(
-                strengths[length - 1]
-                * (0.7 if self.compiles else 0.85 if self.spares_are_cheap else 0.95 if dear else 1),
-                0.2 * latest,
-            )
+            end = max(strengths[length - 1] * margin, 0.2 * latest)
             excess = kkt_violation(
                 self.scaled.regulariser, (correlation + (latest - end) * trend)[None], np.array([end])
             )[0]

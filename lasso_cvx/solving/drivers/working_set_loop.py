@@ -104,7 +104,7 @@ class WorkingSetLoop:
         failed, violating = self._check(points, eta, dual, polish)
         finished, self._finishing = self._finishing and not failed, False
         if failed and self.route.solver and not self.route.solver.exact:
-            self._finishing = 5 * len(violating) + 50 <= np.count_nonzero(points.x[-1])
+            self._finishing = 5 * len(violating) + 50 <= int(np.count_nonzero(points.x[-1]))
         if finished and self._proposed > (1 + CLOSE) * working.objective(points, strength.weights, eta)[0]:
             self._close_log(strength, points, eta)
             return block  # those columns mattered, so the solver has yet to answer this problem
