@@ -15,6 +15,7 @@ FACTORISE = 5e-7  # for each entry, times the shorter side of the matrix
 OSQP_ENTRY, OSQP_ROW = 7e-7, 4e-5
 INTERIOR_ENTRY, INTERIOR_ROW = 2.5e-5, 1e-3
 OSQP_ITERATIONS, INTERIOR_ITERATIONS = 100, 25  # usually. OSQP takes twice as many unless the loss is squared
+JOINT_CONES = 30  # rows of the cone program, for each row of a smooth loss that does not separate
 
 UNNOTICED = 28.0  # what CVXPY may add to any fit
 # The least that our own engines spend on a round, and on each entry of X in it.
@@ -28,6 +29,8 @@ def cvxpy_time(solver: str, working: WorkingSet, iterations: int = 0) -> float:
     factorise = FACTORISE * entries * min(rows, k)
     if linear is not None:
         rows, entries = rows + len(linear.cost), entries + linear.matrix.nnz
+    if working.scaled.data_fit.exact_hessian:  # such as Cox's loss, which takes n log n cones
+        rows *= JOINT_CONES
     if solver == "OSQP":
         usual = OSQP_ITERATIONS * (1 if working.scaled.quadratic else 2)
         solve = factorise / 2 + (iterations or usual) * (OSQP_ENTRY * entries + OSQP_ROW * (rows + k))

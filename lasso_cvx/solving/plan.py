@@ -19,6 +19,7 @@ from lasso_cvx.solving.engines.coordinate_descent import CoordinateDescent
 from lasso_cvx.solving.engines.cvxpy_subproblem import CvxpySubproblem, formulation_size
 from lasso_cvx.solving.engines.gram_factor import MAX_COLUMNS
 from lasso_cvx.solving.engines.interior import InteriorPoint
+from lasso_cvx.solving.engines.joint_newton import JointNewton
 from lasso_cvx.solving.engines.newton_kernel import CompiledNewton
 from lasso_cvx.solving.engines.power_newton import PowerNewton
 from lasso_cvx.solving.engines.proximal_gradient import ProximalGradient
@@ -51,7 +52,7 @@ WIDE, WIDE_TIED = (
 )  # columns of a dense answer, from which a system in the rows beats one in the columns
 COMPILED_ONE, COMPILED_MANY = 4e6, 1e6  # work of a Newton step, below which NumPy's calls cost more than sums
 COMPILED_BUDGET = 1500  # columns for which the compiled search for a budget returns within a second or so
-SHARED_HESSIAN = 14  # lams; further apart, their Hessians differ too much
+SHARED_HESSIAN, JOINT_BATCH = 14, 5  # lams; further apart, their Hessians differ too much
 NEAR_LASSO = 1.005  # an exponent below which the inverse of a power's slope overflows
 
 
@@ -151,6 +152,8 @@ def refiners(working: WorkingSet, lams: Vector, inexact: bool = False) -> list[R
         return [CompiledNewton(), safe]
     if pivots and fit.separable:
         return [ProximalNewton(SHARED_HESSIAN if regulariser.ridge is None else 1, inexact), safe]
+    if pivots and fit.exact_hessian:
+        return [JointNewton(JOINT_BATCH if regulariser.ridge is None else 1, inexact), safe]
     if len(terms) != 1 or regulariser.box or regulariser.linear or regulariser.l1.any():
         return [safe]
     if not terms[0].closed_form:

@@ -140,3 +140,9 @@ def test_a_column_that_orders_the_events_has_no_unpenalised_fit():
 def test_bad_input_is_refused(y, options, words):
     with pytest.raises(lc.InputError, match=words):
         lc.Problem(X, y, loss=Cox(), **options)
+
+
+def test_newtons_method_alone_solves_a_path():
+    path = lc.solve_path(lc.Problem(Z, Y, loss=Cox()), lams=8, ratio=0.05)
+    assert {engine for fit in path for engine in fit.steps.engine} == {"JOINT_NEWTON"}
+    assert path.relative_gaps.max() <= 1e-10

@@ -28,6 +28,8 @@ class DataFit:
         If not, a dual point must be solved for, and a small error in eta costs in proportion to its size.
     smooth
         Newton's method can use it as it is. Otherwise it gets the Moreau envelope.
+    exact_hessian
+        Though not separable, its Hessian is a formula, not differences.
     coercive
         It grows in every direction. Otherwise, as for separable classes, it may have no minimum.
     compilable
@@ -44,6 +46,7 @@ class DataFit:
     root_mean_square = False
     differentiable = True
     smooth = True
+    exact_hessian = False
     coercive = True
     compilable = False
     dual_scale = 1.0

@@ -1,6 +1,7 @@
 """The data fit of a loss that does not separate by row."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,23 @@ class JointFit(DataFit):
     def __init__(self, loss: Any, y: Vector, w: Vector) -> None:
         super().__init__(loss, y, w)
         self.smooth = self.differentiable = not loss.defines("prox")
+        self.exact_hessian = loss.defines("hessian_product")
         self.coercive = loss.coercive
 
+    def _at_each(self, method: Callable[[Vector, Vector, Vector], Any], eta: Vector) -> Any:
+        if eta.ndim == 1:
+            return np.asarray(method(eta, self.y, self.w))[()]
+        return np.array([method(point, self.y, self.w) for point in eta])
+
+    @cached_property
+    def least(self) -> float:
+        return super().least
+
     def value(self, eta: Vector) -> Any:
-        return np.apply_along_axis(self.loss.value, -1, eta, self.y, self.w)[()]
+        return self._at_each(self.loss.value, eta)
 
     def derivative(self, eta: Vector) -> Vector:
-        return np.apply_along_axis(self.loss.gradient, -1, eta, self.y, self.w) / self.w
+        return self._at_each(self.loss.gradient, eta) / self.w
 
     def hessian(self, eta: Vector) -> HessianProduct:
         if self.loss.defines("hessian_product"):

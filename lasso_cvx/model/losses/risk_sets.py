@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import cvxpy as cp
 import numpy as np
-from scipy.special import xlogy
 
 from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector
 from lasso_cvx.model.compiled import compiled
@@ -89,46 +88,10 @@ class RiskSets:
         its split between a stage's events and the rest of its risk set has to be solved for.
         """
         received = received[self.order]
-        surplus = self._by_stage(self.observed - received)
-        flow = np.cumsum(surplus)
-        closes = np.append(self.opens[1:], True)
-        slack = 8 * EPS * np.sqrt(len(received)) * self.observed.sum()
-        if min(received.min(), flow.min()) < -slack or np.abs(flow[closes]).max() > slack:
-            return np.inf
-        received, outflow = np.maximum(received, 0), np.where(closes, 0, np.maximum(flow, 0))
-        inflow = np.append(0, outflow[:-1])
-        to_events = self._by_stage(received * self.event)
-        to_rest = self._by_stage(received * ~self.event) + outflow
-        chance = self._chance_of_events(inflow, to_events)
-        own = self._own_chance(chance)
-        within = np.where(self.event, to_events[self.stage], to_rest[self.stage])
-        return float(
-            inflow @ _binary(chance)
-            + self.mass @ (_binary(own) - own * np.log(self.presence))
-            + xlogy(received, received / np.maximum(within, 1e-300)).sum()
-            + xlogy(outflow, outflow / np.maximum(to_rest, 1e-300)).sum()
-            - received @ self.log_weight
+        total = _entropy(
+            received, self.observed, self.mass, self.starts, self.deaths, self.opens, self.presence
         )
-
-    def _own_chance(self, chance: Vector) -> Vector:
-        """The share of each event's weight that goes to its own stage's events."""
-        return self.presence * chance[self.stage] / (1 - (1 - self.presence) * chance[self.stage])
-
-    def _chance_of_events(self, inflow: Vector, to_events: Vector) -> Vector:
-        """The share of each stage's hazard that its events must hold, to receive `to_events`.
-
-        What they receive is convex in that share, so Newton's method falls to it from above.
-        """
-        least_slope = np.maximum(inflow + self._by_stage(self.mass * self.presence), 1e-300)
-        chance = np.minimum(to_events / least_slope, 1)
-        for _ in range(100 if self.presence.min() < 1 else 0):
-            excess = inflow * chance + self._by_stage(self.mass * self._own_chance(chance)) - to_events
-            steepness = self.presence / (1 - (1 - self.presence) * chance[self.stage]) ** 2
-            step = np.maximum(excess, 0) / np.maximum(inflow + self._by_stage(self.mass * steepness), 1e-300)
-            chance = np.maximum(chance - step, 0)
-            if step.max() <= 4 * EPS:
-                break
-        return chance
+        return float(total - received @ self.log_weight)
 
     def log_sums(self, eta: cp.Expression) -> cp.Expression:
         """The events' weighted log-sum-exp over their risk sets, in CVXPY, with n log n cones.
@@ -159,9 +122,59 @@ def _log_mixture(logs: cp.Expression, first: Indices, second: Indices, a: Vector
     return cp.log_sum_exp(pairs, axis=1)
 
 
-def _binary(chance: Vector) -> Vector:
-    chance = np.minimum(chance, 1)
-    return xlogy(chance, chance) + xlogy(1 - chance, 1 - chance)
+@compiled
+def _entropy(
+    received: Vector, observed: Vector, mass: Vector, starts: Indices, deaths: Indices, opens: Mask,
+    presence: Vector,
+) -> float:  # fmt: skip
+    slack = 8 * EPS * np.sqrt(len(received)) * observed.sum()  # the rounding error of a flow
+    total, flow = 0.0, 0.0
+    for k in range(len(deaths)):
+        first, middle, closes = starts[k], starts[k] + deaths[k], k + 1 == len(deaths) or opens[k + 1]
+        inflow, to_events, to_rest = max(flow, 0.0), 0.0, 0.0
+        for i in range(first, starts[k + 1]):
+            if received[i] < -slack:
+                return np.inf
+            flow += observed[i] - received[i]
+            to_events += max(received[i], 0.0) * (i < middle)
+            to_rest += max(received[i], 0.0) * (i >= middle)
+        if flow < -slack or (closes and flow > slack):
+            return np.inf
+        flow = 0.0 if closes else flow
+        to_rest += max(flow, 0.0)
+        total += _relative(flow, to_rest)
+        for i in range(first, starts[k + 1]):
+            total += _relative(received[i], to_events if i < middle else to_rest)
+        if deaths[k]:
+            total += _entropy_of_split(inflow, to_events, mass[first], presence[first:middle])
+    return total
+
+
+@compiled
+def _relative(part: float, whole: float) -> float:
+    return part * np.log(part / whole) if 0 < part < whole else 0.0
+
+
+@compiled
+def _entropy_of_split(inflow: float, to_events: float, mass: float, presence: Vector) -> float:
+    """That of the choice between a stage's events and the rest of its risk set.
+
+    What the events receive is convex in their share of the hazard, so Newton's method falls to that share.
+    """
+    chance = min(to_events / (inflow + mass * presence.sum()), 1.0)
+    for _ in range(100):
+        excess, slope = inflow * chance - to_events, inflow
+        for present in presence:
+            at_risk = 1 - (1 - present) * chance
+            excess, slope = excess + mass * present * chance / at_risk, slope + mass * present / at_risk**2
+        chance = max(chance - max(excess, 0.0) / slope, 0.0)
+        if excess <= 4 * EPS * slope * chance:
+            break
+    total = inflow * (_relative(chance, 1.0) + _relative(1 - chance, 1.0))
+    for present in presence:
+        own = present * chance / (1 - (1 - present) * chance)
+        total += mass * (_relative(own, 1.0) + _relative(1 - own, 1.0) - own * np.log(present))
+    return total
 
 
 @compiled

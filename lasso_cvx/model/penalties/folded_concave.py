@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -68,13 +69,13 @@ class Folded(ConcaveTerm):
     lam: float = 1e100
 
     def at(self, lam: float) -> Self:
-        return replace(self, lam=max(lam, 1e-100))
+        return type(self)(self.a, self.start, self.end, self.weight, max(lam, 1e-100))
 
     @property
     def covered(self) -> Mask:
         return self.a > 0
 
-    @property
+    @cached_property
     def bends(self) -> tuple[Vector, Vector]:
         unit = self.lam / np.where(self.covered, self.a, 1.0)
         return self.start * unit, self.end * unit

@@ -12,7 +12,7 @@ from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving import plan
 from lasso_cvx.solving.engines.concave_descent import search
-from lasso_cvx.solving.engines.folded_descent import descend
+from lasso_cvx.solving.engines.folded_descent import descend, restart
 from lasso_cvx.solving.engines.working_set import WorkingSet
 from lasso_cvx.solving.steps import Log
 
@@ -32,6 +32,7 @@ class ConcaveSearch:
         lower, upper = scaled.regulariser.bounds
         self.excluded = (lower == upper) | scaled.columns.dead
         self.lam = np.inf  # of the last search
+        self.is_cold = False  # whether that was far above this one, so that other starts are worth a try
         n, p = scaled.design.shape
         if n * p * p <= 3 * plan.CHEAP_GRAM and not self.excluded.any():
             self.working.add()
@@ -65,14 +66,16 @@ class ConcaveSearch:
         threshold = self._term(lam).threshold(lam)
         ratios = np.abs(self.scaled.null_correlation) / np.where(threshold > 0, threshold, np.inf)
         between = CONTINUATION * min(self.lam, lam * ratios.max())
-        while between > lam * 1.01:
-            if not self.working.whole:
-                self._grow(self._term(between).threshold(between), False)
-            self._search(between)
-            if not self.working.whole:
+        steps = int(np.log(max(between / lam, 1)) / -np.log(CONTINUATION) + 0.95)
+        for step in range(steps):
+            weaker = between * CONTINUATION**step
+            if not self.working.whole and step % 2 == 0:  # a pass over X costs more than the sweeps
                 self._correlate()
-            between *= CONTINUATION
-        self.lam = lam
+                self._grow(self._term(weaker).threshold(weaker), True)
+            self._search(weaker, rough=True)
+        if steps and not self.working.whole:
+            self._correlate()
+        self.lam, self.is_cold = lam, steps > 1
 
     def _correlate(self) -> None:
         scaled, working = self.scaled, self.working
@@ -92,7 +95,7 @@ class ConcaveSearch:
         working.add(np.sort(np.argpartition(nearness, -count)[-count:]))
         return True
 
-    def _search(self, lam: float) -> float:
+    def _search(self, lam: float, rough: bool = False) -> float:
         """Search on the working set. For a power, return the objective."""
         scaled, working, started, k = self.scaled, self.working, perf_counter(), len(self.working.columns)
         if not k:
@@ -108,7 +111,9 @@ class ConcaveSearch:
         else:
             slopes, ridge = np.where(excluded, 1e100, lam * term.slopes(0 * x)), working.regulariser.ridge
             table = np.array([correlation, slopes, *term.bends, 0 * x if ridge is None else lam * ridge])
-            sweeps = descend(gram, table, x)
+            sweeps = restart(gram, table, x) if self.is_cold and not rough else 0
+            sweeps += descend(gram, table, x, rough)
+            self.is_cold &= rough
         working.last = working.last._replace(x=x[None])
         working.log.add(NAME, sweeps, started)
         working.log.close(k, np.array([lam]), None)

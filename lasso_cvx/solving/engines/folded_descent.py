@@ -13,12 +13,15 @@ from lasso_cvx.solving.engines.kernels import WORK, add
 
 # The rows of `table`: the correlation at zero, the penalty's first slope, its bends, and the ridge.
 CORRELATION, SLOPE, START, END, RIDGE = range(5)
-SWEEPS = 40  # between tries of the linear system
+SWEEPS, ROUGH_SWEEPS = 25, 12  # between tries of the linear system; and for a mere warm start
 MAX_TRIES = 200
+SOFTENINGS = ((1,), (2, 1), (5, 2.5, 1.5, 1))  # each restart multiplies the bends by these in turn
 
 
-def descend(G: Vector, table: Vector, x: Vector) -> int:
+def descend(G: Vector, table: Vector, x: Vector, rough: bool = False) -> int:
     """Move x, in place, to a point that no one coefficient can improve. Return the number of sweeps."""
+    if rough:
+        return _sweep(G, table, x, table[CORRELATION] - G @ x, ROUGH_SWEEPS)
     sweeps = 0
     for _ in range(MAX_TRIES):
         most = min(SWEEPS, 2 + int(WORK / len(x) ** 2))
@@ -27,6 +30,27 @@ def descend(G: Vector, table: Vector, x: Vector) -> int:
             break
         _solve_pieces(G, table, x)
     return sweeps
+
+
+def restart(G: Vector, table: Vector, x: Vector) -> int:
+    """Descend roughly from x, and from penalties that are nearer to the lasso's. Keep the best in x."""
+    sweeps, best = 0, np.inf
+    for softening in SOFTENINGS:
+        trial = x.copy()
+        for factor in softening:
+            softer = table.copy()
+            softer[START : END + 1] *= factor
+            sweeps += descend(G, softer, trial, rough=True)
+        if (value := _objective(G, table, trial)) < best:
+            x[:], best = trial, value
+    return sweeps
+
+
+def _objective(G: Vector, table: Vector, x: Vector) -> float:
+    correlation, slope, start, end, ridge = table
+    size = np.minimum(np.abs(x), end)
+    penalty = slope @ (size - np.maximum(size - start, 0) ** 2 / (2 * (end - start)))
+    return float(x @ (0.5 * (G @ x + ridge * x) - correlation) + penalty)
 
 
 def _solve_pieces(G: Vector, table: Vector, x: Vector) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -66,7 +67,7 @@ class LossHessian:
         means = (root @ S) / np.sqrt(self.total)
         return S, means, S.power(2).sum(axis=0) - means**2
 
-    def slope_change(self, change: Vector, d: Vector, d0: float) -> Vector:
+    def slope_change(self, change: Vector, d: Vector, d0: Any) -> Vector:
         """How the slopes move under a step, by this Hessian. `change` is the move of the predictions."""
         return self.curvature * change
 
@@ -130,5 +131,5 @@ class JointHessian(LossHessian):
         self.means = matrix[-1, :-1] / self.total
         self.gram = matrix[:-1, :-1] - np.outer(matrix[-1, :-1], self.means)
 
-    def slope_change(self, change: Vector, d: Vector, d0: float) -> Vector:
-        return np.append(d, d0) @ self._products
+    def slope_change(self, change: Vector, d: Vector, d0: Any) -> Vector:
+        return d @ self._products[:-1] + np.multiply.outer(d0, self._products[-1])
