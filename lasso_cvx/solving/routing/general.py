@@ -30,8 +30,7 @@ def refiners(working: WorkingSet, lams: Vector, safe: Refiner) -> list[Refiner] 
     fit, regulariser, (n, k) = working.scaled.data_fit, working.regulariser, working.design.shape
     if fit.root_mean_square and k:
         return [NoiseSearch(plan.refiners), safe]
-    alone = len(regulariser.prox_terms) == 1 and not (regulariser.box or regulariser.has_multipliers)
-    if alone and _is_sorted(regulariser) and fit.quadratic and lams.all() and 0 < k <= CLUSTER_GRAM:
+    if _has_clusters(regulariser) and fit.quadratic and lams.all() and 0 < k <= CLUSTER_GRAM:
         return [ClusterDescent(), safe]
     if _is_linear_program(fit, regulariser) and n * k <= TABLEAU and (n <= TALL or len(lams) > 1):
         return [Simplex(), safe]
@@ -52,9 +51,23 @@ def _is_sorted(regulariser: Regulariser) -> bool:
     return any(getattr(term, "ranks", None) for term in regulariser.prox_terms)
 
 
+def _has_clusters(regulariser: Regulariser) -> bool:
+    """Whether a sorted l1 norm has only a ridge beside it, and l1 weights and signs on its own columns."""
+    if not _is_sorted(regulariser) or regulariser.has_multipliers or not _bounds_signs(regulariser):
+        return False
+    free = ~regulariser.prox_terms[0].covered
+    return not regulariser.l1[free].any() and all(
+        np.isinf(side[free]).all() for side in regulariser.box or ()
+    )
+
+
+def _bounds_signs(regulariser: Regulariser) -> bool:
+    """Whether every bound is 0."""
+    return all((np.isinf(side) | (side == 0)).all() for side in regulariser.box or ())
+
+
 def _is_linear_program(fit: DataFit, regulariser: Regulariser) -> bool:
     """Whether each residual and each coefficient has a linear cost on either side of zero."""
     if fit.kink is None or fit.differentiable or not fit.coercive:
         return False
-    signs_only = all((np.isinf(side) | (side == 0)).all() for side in regulariser.box or ())
-    return regulariser.simple and regulariser.ridge is None and signs_only
+    return regulariser.simple and regulariser.ridge is None and _bounds_signs(regulariser)
