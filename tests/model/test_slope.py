@@ -131,6 +131,13 @@ def test_bad_weights_are_refused(weights, message):
         lc.solve(lc.Problem(*data()[:2], penalty=Slope(weights), lam=0.1))
 
 
+def test_cvxpy_is_refused_only_for_many_distinct_weights():
+    X, y, weights = data(5, 4000)
+    assert lc.to_cvxpy(lc.Problem(X, y, penalty=Slope(weights.round(1)), lam=0.1)).problem.is_dcp()
+    with pytest.raises(lc.InputError, match="distinct weight"):
+        lc.to_cvxpy(lc.Problem(X, y, penalty=Slope(weights), lam=0.1))
+
+
 def test_it_owns_its_weights_and_pickles():
     weights = np.array([3.0, 2.0])
     penalty = Slope(weights)

@@ -111,3 +111,9 @@ def test_a_subclass_with_another_formula_loses_the_shortcut():
         pass
 
     assert Renamed().root_mean_square and not Doubled().root_mean_square
+
+
+def test_a_perfect_fit_of_many_rows_needs_no_other_engine():
+    X, y = data(200, 600)
+    fit = lc.solve(lc.Problem(X, y, loss=SquareRoot(), lam=1e-3))
+    assert fit.certificate.relative_gap < 1e-11 and set(fit.steps["engine"]) == {"NOISE_SEARCH"}

@@ -20,6 +20,7 @@ from lasso_cvx.model.regulariser import Regulariser
 
 TIED = 16 * EPS  # magnitudes this close, relatively, differ only by the rounding of a change of units
 RIGID = 1e10  # the curvature that stands in for a corner, beside a loss's curvature of order one
+MAX_PAIRS = 10_000_000  # constraints of three entries each, as many entries as CVXPY is allowed for X
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,6 +123,11 @@ class SortedNorm(ProxTerm):
             return cp.Constant(0.0)
         sizes, weights = cp.abs(cp.multiply(self.a[columns], x[columns])), self.weights[: len(columns)]
         extra = weights[weights > weights[-1]] - weights[-1]
+        if (pairs := len(columns) * len(np.unique(extra))) > MAX_PAIRS:
+            raise InputError(
+                f"CVXPY would need {pairs:,} constraints for SLOPE, one for each column and distinct weight. "
+                f'The limit is {MAX_PAIRS:,}. Use solver="ACTIVE_SET", or fewer distinct weights.'
+            )
         return weights[-1] * cp.sum(sizes) + (cp.dotsort(sizes, extra) if len(extra) else 0)
 
     def prox(self, v: Vector, lam: float, rho: float) -> Proximal:

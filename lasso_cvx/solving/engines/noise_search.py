@@ -16,13 +16,16 @@ from lasso_cvx.model.arrays import EPS, Vector
 from lasso_cvx.model.data_fit import bind
 from lasso_cvx.model.losses import Squared
 from lasso_cvx.optimality.points import Points
+from lasso_cvx.solving.engines.active_set import ActiveSet
 from lasso_cvx.solving.engines.base import Refiner, Result
 from lasso_cvx.solving.engines.bracketing import next_lam
-from lasso_cvx.solving.engines.gram_factor import GramFactor
+from lasso_cvx.solving.engines.gram_factor import GramFactor, kernel_table
+from lasso_cvx.solving.engines.kernels import LINEAR, SHIFT
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
 MAX_TRIALS = 60
 FIRST_NOISE = 1e-3  # where a search starts from a perfect fit, beside a y of size 1
+SMALL_NOISE = 1e-2  # smaller residuals have lost digits to cancellation
 LEAST_NOISE = 1e-7  # smaller residuals have too few digits to serve as a dual point
 PERFECT = 1e-11  # residuals this small are rounding
 BALANCED = 1e-13  # the relative error of lam * sigma that is left, and so about the relative gap
@@ -125,8 +128,25 @@ class _Search:
             point = self.engines[-1].solve(self.view, lams, point if usable else self.start, usable).points
         self.view.advance(point)
         self.start, self.external, self.count = point, False, self.count + 1
-        self.trials = [*self.trials[-1:], self._measured(lam, point)]
-        return self.trials[-1]
+        trial = self._measured(lam, point)
+        if trial.sigma < SMALL_NOISE and lam > 0 and isinstance(self.engines[0], ActiveSet):
+            trial = self._refined(trial)
+        self.trials = [*self.trials[-1:], trial]
+        return trial
+
+    def _refined(self, trial: _Trial) -> _Trial:
+        """A step of iterative refinement, after which a small residual is a dual point to all its digits."""
+        view, x, w = self.view, trial.point.x[0], self.view.scaled.w
+        residual = trial.residual - view.scaled.intercept * (w @ trial.residual)
+        table = kernel_table(view.regulariser, view.design.transposed(w * residual), x)
+        if view.regulariser.ridge is not None:
+            table[SHIFT] = trial.lam * view.regulariser.ridge
+            table[LINEAR] += table[SHIFT] * x
+        step = view.gram_factor().solve(table, trial.point.lam, np.zeros_like(x), trial.sigma)[0]
+        residual += view.design.times(step)
+        return _Trial(
+            trial.lam, trial.point._replace(x=(x + step)[None]), residual, float(np.sqrt(w @ residual**2))
+        )
 
     def _measured(self, lam: float, point: Points) -> _Trial:
         residuals, sigmas = self.view.residuals(point)
