@@ -18,13 +18,9 @@ import scipy
 import scipy.sparse as sp
 
 from lasso_cvx.model.arrays import Indices, Mask, Vector
-from lasso_cvx.model.compiled import compiled
 from lasso_cvx.model.penalties.group import renumbered, sum_of_norms
+from lasso_cvx.model.penalties.latent_sizes import best_sizes
 from lasso_cvx.model.prox_terms import Pieces, Proximal, ProxTerm, Roots
-
-PRECISION = 4e-15  # of each set's dual norm, relative to its weight
-DEPARTURES = 20  # sets that may leave in one Newton step, each at the cost of a factorisation
-SWEEPS, ROUNDS = 25, 200  # of coordinate descent before each Newton step, and the most such steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +52,14 @@ class LatentNorm(ProxTerm):
         return self.a > 0
 
     @cached_property
+    def _ends(self) -> Indices:
+        return np.searchsorted(self.group, np.arange(len(self.weight) + 1))
+
+    @cached_property
     def _members(self) -> sp.csr_array:
         """The 0/1 matrix with a row for each set."""
-        ends = np.searchsorted(self.group, np.arange(len(self.weight) + 1))
-        return sp.csr_array((np.ones(len(self.column)), self.column, ends), (len(self.weight), len(self.a)))
+        entries = np.ones(len(self.column)), self.column.copy(), self._ends.copy()  # SciPy may sort them
+        return sp.csr_array(entries, (len(self.weight), len(self.a)))
 
     @cached_property
     def _home(self) -> Indices:
@@ -69,7 +69,7 @@ class LatentNorm(ProxTerm):
 
     @cached_property
     def blocks(self) -> Indices:
-        first = self.column[self._members.indptr[:-1]][self.group]
+        first = self.column[self._ends[:-1]][self.group]
         links = sp.coo_array((np.ones(len(first)), (first, self.column)), (len(self.a),) * 2)
         return scipy.sparse.csgraph.connected_components(links, directed=False)[1].astype(np.intp)
 
@@ -87,7 +87,9 @@ class LatentNorm(ProxTerm):
         largest = np.abs(u).max(initial=0)
         t = np.zeros(len(self.weight))
         if 0 < largest < np.inf:
-            t = largest * _minimiser(self._members, self.weight, np.abs(u) / largest, constant / largest)
+            t = largest * best_sizes(
+                self._ends, self.column, self.weight, np.abs(u) / largest, constant / largest
+            )
         return t, np.bincount(self.column, t[self.group], len(u)).astype(float, copy=False)
 
     def split(self, x: Vector) -> Vector:
@@ -187,88 +189,3 @@ class LatentNorm(ProxTerm):
         return LatentNorm(
             self.a[columns], place[self.column[kept]], renumbered(group), self.weight[np.unique(group)]
         )
-
-
-def _minimiser(members: sp.csr_array, weight: Vector, u: Vector, constant: Vector) -> Vector:
-    """The sizes t, by coordinate descent, with Newton steps where heavy overlap makes that slow."""
-    t, error = np.zeros(len(weight)), np.inf
-    ends, column = members.indptr.astype(np.intp), members.indices.astype(np.intp)
-    for _ in range(ROUNDS):
-        previous, error = error, _sweeps(ends, column, weight, u, constant, t)
-        if not error > PRECISION or previous <= error <= 100 * PRECISION:
-            break
-        _newton_step(members, weight, u, constant, t)
-    return t
-
-
-@compiled
-def _sweeps(ends: Indices, column: Indices, weight: Vector, u: Vector, constant: Vector, t: Vector) -> float:
-    """Give each set in turn its best size. Return the worst error of a dual norm in the last sweep."""
-    s, worst = np.zeros(len(u)), 0.0
-    for _ in range(SWEEPS):
-        for j in range(len(u)):
-            s[j] = constant[j]
-        for g in range(len(t)):
-            for j in column[ends[g] : ends[g + 1]]:
-                s[j] += t[g]
-        worst = 0.0
-        for g in range(len(t)):
-            members, least = column[ends[g] : ends[g + 1]], 0.0
-            for j in members:
-                s[j] = max(s[j] - t[g], constant[j])
-                least = max(least, u[j] / weight[g] - s[j])
-                if u[j] > 1e-100:
-                    worst = max(worst, 1 - weight[g] * (s[j] + t[g]) / u[j])
-            # The size solves |u / (s + size)| = weight. The reciprocal of that norm is concave in the size.
-            size = max(t[g], least)
-            for step in range(50):
-                total = fall = 0.0
-                for j in members:
-                    if u[j] > 1e-100:
-                        inverse = 1 / (s[j] + size)
-                        total += (u[j] * inverse) ** 2
-                        fall += (u[j] * inverse) ** 2 * inverse
-                residual = np.sqrt(total) / weight[g] - 1
-                if size == 0 and residual <= 0:
-                    break
-                if step == 0:
-                    worst = max(worst, abs(residual))
-                size = max(size + residual * total / fall, least) if fall > 0 else 0.0
-                if not abs(residual) > 1e-8:
-                    break
-            t[g] = size
-            for j in members:
-                s[j] += size
-        if worst <= PRECISION:
-            break
-    return worst
-
-
-def _newton_step(members: sp.csr_array, weight: Vector, u: Vector, constant: Vector, t: Vector) -> None:
-    """Improve the positive sizes in place. A set whose size reaches zero leaves, and the others go on."""
-    live = np.flatnonzero(t)
-    rows = members[live]
-    s = t[live] @ rows + constant
-    seen = (u > 1e-100) & (s > 0)
-    rows, u, s = rows[:, seen], u[seen], s[seen]
-    prices, ratios = weight[live] ** 2, (u / s) ** 2
-    hessian = (rows.multiply(ratios / s) @ rows.T).toarray()
-    scale = 1 / np.sqrt(np.maximum(hessian.diagonal(), 1e-300))
-    hessian = hessian * scale * scale[:, None] + 1e-12 * np.eye(len(live))  # sets may be linearly dependent
-    descent, room = 0.5 * scale * (rows @ ratios - prices), t[live] / scale
-    step, free = np.zeros(len(live)), np.arange(len(live))
-    for _ in range(min(len(live), DEPARTURES)):
-        direction = np.linalg.solve(hessian[np.ix_(free, free)], (descent - hessian @ step)[free])
-        lengths = np.where(direction < 0, (room + step)[free] / np.maximum(-direction, 1e-200), np.inf)
-        first = lengths.argmin()
-        step[free] += min(lengths[first], 1.0) * direction
-        if lengths[first] >= 1:
-            break
-        step[free[first]], free = -room[free[first]], np.delete(free, first)
-    step = np.where(np.isin(np.arange(len(live)), free), np.maximum(step * scale, -t[live]), -t[live])
-    for _ in range(30):
-        change = step @ rows
-        if (s + change > 0).all() and prices @ step < ratios @ (change * s / (s + change)):
-            t[live] += step
-            return
-        step /= 2
