@@ -74,15 +74,15 @@ class Band:
         depth = size - rows
         if not 0 < depth < WIDEST or D.nnz > rows * (depth + 1) or not np.diff(D.indptr).all():
             return None
+        plain = np.array([(-1.0) ** (depth - k) * comb(depth, k) for k in range(depth + 1)])
+        if D.nnz == rows * (depth + 1) and _are_multiples(D.indptr, D.indices, D.data, plain):
+            last = D.data[depth :: depth + 1]
+            return cls.of_differences(size, depth), last[0] if (last == last[0]).all() else last
         row = np.repeat(np.arange(rows), np.diff(D.indptr))
         offset = D.indices - row
         if offset.min() < 0 or offset.max() > depth:
             return None
         diagonals = np.bincount(offset * rows + row, D.data, rows * (depth + 1)).reshape(depth + 1, rows)
-        last = diagonals[-1]
-        plain = np.array([(-1) ** (depth - k) * comb(depth, k) for k in range(depth + 1)])[:, None] * last
-        if last.all() and (np.abs(diagonals - plain) <= 2 * EPS * np.abs(plain)).all():
-            return cls.of_differences(size, depth), last
         return (cls(size, (diagonals,), False), 1.0) if diagonals.any(0).all() else None
 
     @property
@@ -155,6 +155,22 @@ class Band:
     def rounding(self, b: Pair) -> Any:
         """The size up to which an entry of D b is the rounding error of a pair."""
         return 0.0 if b.low is None else 16 * EPS**2 * np.abs(b.high).max() * self.magnitude
+
+
+@compiled
+def _are_multiples(starts: Any, columns: Any, entries: Vector, plain: Vector) -> bool:
+    """Whether each row i of a CSR matrix is a multiple of `plain`, from column i on."""
+    width = len(plain)
+    for i in range(len(starts) - 1):
+        last = entries[width * (i + 1) - 1]
+        if starts[i] != width * i or last == 0:
+            return False
+        for k in range(width):
+            expected = plain[k] * last
+            miss = abs(entries[width * i + k] - expected)
+            if columns[width * i + k] != i + k or miss > 2 * EPS * abs(expected):
+                return False
+    return True
 
 
 @intrinsic

@@ -48,7 +48,8 @@ class BandedSignal:
         if rows is None or others or not regulariser.numeric or (found := rows.band) is None:
             return None
         band, multiples = found
-        if not (0 < rows.cost.min() <= rows.cost.max() < np.inf) or rows.lower.any() or rows.upper.any():
+        costs = rows.cost if np.ndim(multiples) == 0 and abs(multiples) == 1 else rows.cost * abs(multiples)
+        if not (0 < costs.min() <= costs.max() < np.inf) or rows.lower.any() or rows.upper.any():
             return None
         l1 = float(regulariser.l1.max())
         if l1 and not (band.is_chain and regulariser.l1.min() == l1 and weights.min() == weights.max()):
@@ -59,7 +60,6 @@ class BandedSignal:
             return None
         if band.columns is not None:
             weights, target = weights[band.columns], target[band.columns]
-        costs = rows.cost * np.abs(multiples) if np.ndim(multiples) else rows.cost
         shifts = problem.fit_intercept and l1 > 0
         return cls(problem, signal, band, weights, target, costs, l1, shifts, rows.divisor * multiples)
 

@@ -33,7 +33,9 @@ class LinearTerm:
             differences = np.abs(D.sum(1)) <= 1e-12 * abs(D).sum(1)
             D = sp.csr_array(sp.diags_array(1.0 - (differences & (abs(D) @ (weights == 0) > 0))) @ D)
         zeros = np.zeros(D.shape[0])
-        return cls(_rescaled(D, weights), zeros, zeros, zeros + 1) if len(zeros) else None
+        as_it_is = (weights == 1).all() and D.dtype == float and D.has_canonical_format and D.data.all()
+        matrix = D if as_it_is else _rescaled(D, weights)
+        return cls(matrix, zeros, zeros, np.ones(len(zeros))) if len(zeros) else None
 
     @classmethod
     def of_band(cls, band: Band, weights: Vector) -> LinearTerm | None:
@@ -43,7 +45,7 @@ class LinearTerm:
         if (weights != 1).any():
             return cls.absolute(band.matrix(), weights)
         zeros = np.zeros(band.rows)
-        return _BandedTerm(zeros, zeros, np.ones(band.rows), given=band)
+        return _BandedTerm(zeros, zeros, np.broadcast_to(1.0, band.rows), given=band)
 
     @cached_property
     def band(self) -> tuple[Band, Any] | None:

@@ -19,6 +19,7 @@ from lasso_cvx.model.band import Pair
 from lasso_cvx.model.banded_signal import BandedSignal
 from lasso_cvx.model.compiled import compiled
 from lasso_cvx.model.rows import net_response
+from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.scaled import LEAST_SIZE
 from lasso_cvx.model.strength import Strength
 from lasso_cvx.optimality.dual import ROUNDING
@@ -49,7 +50,8 @@ def banded_evidence(banded: BandedSignal, proposal: Proposal, strength: Strength
     if b.low is not None:
         values[np.abs(values) <= band.rounding(b)] = 0
     penalty, knots, needed = _rows(values, nu.high, banded.costs)
-    shrink = min(lam / needed, 1.0) * (1 - 2 * EPS) if needed else 0.0  # into the multipliers' bounds
+    del values  # so that a long signal's next array reuses the memory
+    shrink = lam / needed if needed > lam else 1.0  # into the multipliers' bounds
 
     null_objective = banded.null_objective
     spread = np.sqrt(2 * null_objective) or 1.0
@@ -62,7 +64,7 @@ def banded_evidence(banded: BandedSignal, proposal: Proposal, strength: Strength
     penalty += banded.l1 * size_of_b
     paired = shrink * paired + lam * banded.l1 * size_of_b
     limit = strength.dual_term(lam)
-    bound = loss + paired - mismatch - limit - 4 * EPS * (loss + lam * penalty + mismatch + limit)
+    bound = loss + paired - mismatch - limit - 8 * EPS * (loss + lam * penalty + mismatch + limit)
     if stray or banded.shifts:
         bound -= _cost_of_free_columns(banded, proposal, stray, imbalance)
 
@@ -71,9 +73,11 @@ def banded_evidence(banded: BandedSignal, proposal: Proposal, strength: Strength
     size = np.maximum(objective, LEAST_SIZE * null_objective or 1e-20)
     infeasibility = np.maximum(strength.excess(penalties), np.zeros(1))
     slackness = np.abs((limit if strength.budget else lam * penalty) - paired) / size
+    factor = shrink / banded.divisor
+    multipliers = nu.high if not lone or np.all(factor == 1) else nu.high * factor
     return Evidence(
         columns=slice(None),
-        coef=banded.in_user_order(b.high)[None],
+        coef=read_only(banded.in_user_order(b.high)[None]),
         intercept=np.array([shift * (banded.signal.level or 0.0)]),
         lam=np.array([lam]),
         penalty=penalties,
@@ -84,10 +88,10 @@ def banded_evidence(banded: BandedSignal, proposal: Proposal, strength: Strength
         slackness=slackness,
         kkt_residual=np.maximum(residual.max(), np.maximum(slackness, infeasibility)),
         implied_lam=np.array([paired / penalty if penalty else np.nan]),
-        residual=banded.in_user_order(residual)[None],
-        gradient=banded.in_user_order(gradient)[None],
+        residual=read_only(banded.in_user_order(residual)[None]),
+        gradient=read_only(banded.in_user_order(gradient)[None]),
         gradient_unit=np.broadcast_to(1.0, band.size),
-        duals=(_slopes(banded, moves), nu.high * (shrink / banded.divisor)) if lone else None,
+        duals=(_slopes(banded, moves), multipliers) if lone else None,
         knots=np.array([knots]),
     )
 
@@ -123,7 +127,7 @@ def _rows(values: Vector, nu: Vector, costs: Vector) -> tuple[float, int, float]
         knots += values[i] != 0
         if abs(nu[i]) > needed * costs[i]:
             needed = abs(nu[i]) / costs[i]
-    return penalty, knots, needed * (1 + 2 * EPS)
+    return penalty, knots, needed
 
 
 @compiled

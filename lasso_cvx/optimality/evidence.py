@@ -74,6 +74,12 @@ class Evidence:
         whole[..., self.columns] = values
         return whole
 
+    def _columns_of(self, k: int) -> tuple[Vector, Vector, Vector]:
+        """A point's coefficients, gradient and residuals. A banded signal's are whole and read-only."""
+        if self.knots is not None:
+            return self.coef[k], self.gradient[k], self.residual[k]
+        return self.spread(self.coef[k]), self.gradient[k] * self.gradient_unit, self.spread(self.residual[k])
+
     def certificate(self, k: int, problem: Problem, tol: float, failure: Verdict = "unknown") -> Certificate:
         """The certificate of point k. `failure` is the verdict for a feasible point that does not pass."""
         gap, size = float(self.objective[k] - self.bound[k]), float(self.size[k])
@@ -82,7 +88,7 @@ class Evidence:
             verdict = "infeasible"
         elif self.errors[k] <= tol:
             verdict = "stationary" if self.basis == "stationarity" else "optimal"
-        implied = float(self.implied_lam[k])
+        implied, coef, gradient, residuals = float(self.implied_lam[k]), *self._columns_of(k)
         return Certificate(
             verdict=verdict,
             basis=self.basis,
@@ -96,9 +102,9 @@ class Evidence:
             lam=float(self.lam[k]),
             implied_lam=None if np.isnan(implied) else implied,
             names=problem.names,
-            coef=self.spread(self.coef[k]),
-            gradient=self.gradient[k] * self.gradient_unit,
-            residuals=self.spread(self.residual[k]),
+            coef=coef,
+            gradient=gradient,
+            residuals=residuals,
             _duals=self.duals,
             data_distance=self.data_distance,
         )

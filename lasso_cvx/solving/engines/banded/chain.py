@@ -40,10 +40,11 @@ class Chain:
         return float((np.abs(np.cumsum(self.weights * centred)[:-1]) / self.costs).max(initial=0))
 
     def solve(self, lam: float) -> Proposal:
-        banded, b, nu, shift = self.banded, np.empty(len(self.y)), np.empty(len(self.y) - 1), 0.0
+        banded, b, shift = self.banded, np.empty(len(self.y)), 0.0
         # Far beyond lam_max the programme's sums would round y away.
         useful = min(lam, 2 * self.lam_max) if self._is_huge(lam) and not banded.l1 else lam
         total_variation_prox(self.y, self.weights, self.costs, useful, b)
+        nu = np.empty(len(b) - 1)
         _level(self.y, self.weights, self.costs, useful, b, nu)
         if banded.l1:
             threshold = lam * banded.l1 / self.weights[0]

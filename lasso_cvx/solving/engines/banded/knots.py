@@ -37,7 +37,9 @@ class Knots:
         if not self.weights.all():
             observed, missing = np.flatnonzero(self.weights), np.flatnonzero(self.weights == 0)
             self.y[missing] = np.interp(missing, observed, self.y[observed])
-            self.weights[missing] = FAINT * self.weights[observed].min()
+            # A pull across a gap moves nu by the gap's length to the power of the depth.
+            lengths = np.diff(observed, prepend=-1, append=len(self.y))[np.searchsorted(observed, missing)]
+            self.weights[missing] = FAINT * self.weights[observed].min() / (lengths / 2) ** banded.band.depth
         self.system = system_for(banded.band, self.weights)
         self.system.factorise(self.zeros)
         self.null, nu, _ = self.system.solve(self.weights * self.y, self.zeros, self.zeros)
@@ -55,7 +57,7 @@ class Knots:
     def solve(self, lam: float) -> Proposal:
         self.iterations = 0
         if lam == 0:
-            return Proposal(Pair(self.y.copy()), Pair(self.zeros), lam)
+            return Proposal(Pair(self.y.copy()), Pair(self.zeros.copy()), lam)
         limits = lam * self.costs
         start = self.zeros if lam > 0.9 * self.rough_lam_max else self.signs
         done = False
