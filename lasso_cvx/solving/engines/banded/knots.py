@@ -6,6 +6,7 @@ answer's knots, or from those that the interior point finds.
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +21,8 @@ from lasso_cvx.solving.engines.banded.systems import system_for
 
 FAINT = 1e-10  # of the least weight: it draws an unobserved point to the line between its neighbours
 SLACK = 1e-11  # by which a multiplier may pass its limit, relatively, before its row becomes a knot
-WARM_SOLVES = 40  # which cost about as much as the interior point
+ROUGH_SLACK = 1e-10  # the same once rounding errors make even the careful method cycle
+WARM_SOLVES = 20  # which cost about as much as the interior point
 ROUNDS = ((1e-9, 12), (1e-12, 30), (1e-14, 300))  # the interior point's gap, and the solves that follow it
 REFINEMENTS = 30  # two or three do, except for cubics on some 1e5 uneven places
 
@@ -76,7 +78,8 @@ class Knots:
     def _active_set(self, signs: Vector, limits: Vector, solves: int) -> tuple[bool, Vector, Vector, Vector]:
         """Whether the optimum was reached; and the signs, b and nu of the system that is left factorised."""
         softness, held, known = np.empty(len(signs)), np.empty(len(signs)), np.zeros(len(signs))
-        seen, careful = set(), False
+        seen: Counter[int] = Counter()
+        careful = False
         for left in range(solves, 0, -1):
             _hold(signs, limits, softness, held)
             self.system.factorise(softness)
@@ -89,8 +92,10 @@ class Knots:
                 continue
             # Dropping many knots at once is quick, but can go round in circles. One at a time descends.
             key = hash(signs.tobytes())
-            careful = careful or key in seen
-            seen.add(key)
+            seen[key] += 1
+            careful = careful or seen[key] > 1
+            if seen[key] > 2 and (np.abs(nu) <= (1 + ROUGH_SLACK) * limits).all():
+                return True, signs, b, nu
             known = values
             if not _add(signs, nu, limits):
                 return True, signs, b, nu
