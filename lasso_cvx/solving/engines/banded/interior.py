@@ -26,8 +26,8 @@ class InteriorPoint:
         self.nu, self.softness = np.zeros(len(limits)), 2 * self.point[UP] / limits
         self.steps = 0
 
-    def signs(self, precision: float) -> Vector:
-        """Go on to this relative gap, and return the sign that each row's value then seems to have."""
+    def knots(self, precision: float) -> Vector:
+        """Go on to this relative gap, and return the rows' values, with zeros for all that seem to be no knots."""
         system, point, nu, rows = self.system, self.point, self.nu, len(self.nu)
         zeros, values, moves = np.zeros(rows), np.empty(rows), np.empty((2, rows))
         while True:
@@ -39,7 +39,7 @@ class InteriorPoint:
                 or self.steps >= MAX_STEPS
             ):
                 # The part that the predictor keeps more than half of is not heading for zero (Tapia).
-                return (step > 0.5 * point[ABOVE]) * 1.0 - (-step > 0.5 * point[BELOW])
+                return point[UP] * (step > 0.5 * point[ABOVE]) - point[DOWN] * (-step > 0.5 * point[BELOW])
             _correct(point, step, self.mu, moves, values)
             _, step, _ = system.solve(self.pull, values, nu)
             self.mu = _advance(point, step, moves, nu, self.softness)

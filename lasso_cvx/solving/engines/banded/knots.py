@@ -6,7 +6,7 @@ answer's knots, or from those that the interior point finds.
 
 from __future__ import annotations
 
-from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -21,9 +21,10 @@ from lasso_cvx.solving.engines.banded.systems import system_for
 
 FAINT = 1e-10  # of the least weight: it draws an unobserved point to the line between its neighbours
 SLACK = 1e-11  # by which a multiplier may pass its limit, relatively, before its row becomes a knot
-ROUGH_SLACK = 1e-10  # the same once rounding errors make even the careful method cycle
+FEW_DROPS = 30  # knots of the wrong sign, which a careful search drops one at a time
 WARM_SOLVES = 20  # which cost about as much as the interior point
-ROUNDS = ((1e-9, 12), (1e-12, 30), (1e-14, 300))  # the interior point's gap, and the solves that follow it
+# The interior point's gap, the solves that follow it, and whether they are bold.
+ROUNDS = ((1e-9, 12, True), (1e-12, 15, True), (1e-15, 150, False))
 REFINEMENTS = 30  # two or three do, except for cubics on some 1e5 uneven places
 
 
@@ -47,7 +48,7 @@ class Knots:
         self.null, nu, _ = self.system.solve(self.weights * self.y, self.zeros, self.zeros)
         self.pull = self.weights * (self.y - self.null)
         self.loss = 0.5 * float(self.pull @ (self.y - self.null))
-        self.signs: Vector | None = None
+        self.values: Vector | None = None  # of the last answer's rows
         self.rough_lam_max = float((np.abs(nu) / self.costs).max())
 
     @cached_property
@@ -61,45 +62,56 @@ class Knots:
         if lam == 0:
             return Proposal(Pair(self.y.copy()), Pair(self.zeros.copy()), lam)
         limits = lam * self.costs
-        start = self.zeros if lam > 0.9 * self.rough_lam_max else self.signs
-        done = False
-        if start is not None:
-            done, signs, b, nu = self._active_set(start.copy(), limits, WARM_SOLVES)
-        if not done:
-            interior = InteriorPoint(self.system, self.pull, limits, self.loss)
-            for precision, solves in ROUNDS:
-                done, signs, b, nu = self._active_set(interior.signs(precision), limits, solves)
-                if done:
-                    break
-            self.iterations += interior.steps
-        self.signs = signs
-        return Proposal(*self._refined(signs, Pair(self.null + b), Pair(nu)), lam)
+        least, best = np.inf, None
+        for start, solves, bold in self._starts(lam):
+            if (found := self._active_set(start, limits, solves, bold)) is None:
+                continue
+            proposal = Proposal(*found, lam)
+            excess = (np.abs(proposal.nu.high) / limits).max() - 1
+            if best is None or excess < least:
+                least, best = excess, proposal
+            if excess <= 3 * SLACK:
+                break
+        return best or Proposal(Pair(self.null.copy()), Pair(self.zeros.copy()), lam)
 
-    def _active_set(self, signs: Vector, limits: Vector, solves: int) -> tuple[bool, Vector, Vector, Vector]:
-        """Whether the optimum was reached; and the signs, b and nu of the system that is left factorised."""
-        softness, held, known = np.empty(len(signs)), np.empty(len(signs)), np.zeros(len(signs))
-        seen: Counter[int] = Counter()
-        careful = False
-        for left in range(solves, 0, -1):
+    def _starts(self, lam: float) -> Iterator[tuple[Vector, int, bool]]:
+        """Ever better guesses at the rows' values, each with the solves it deserves and whether to be bold."""
+        last = self.zeros if lam > 0.9 * self.rough_lam_max else self.values
+        if last is not None:
+            yield last.copy(), WARM_SOLVES, True
+        interior = InteriorPoint(self.system, self.pull, lam * self.costs, self.loss)
+        for precision, solves, bold in ROUNDS:
+            self.iterations -= interior.steps
+            values = interior.knots(precision)
+            self.iterations += interior.steps
+            yield values, solves, bold
+
+    def _active_set(self, known: Vector, limits: Vector, solves: int, bold: bool) -> tuple[Pair, Pair] | None:
+        """The refined b and nu of a point whose knots have the right signs.
+
+        A `bold` search drops many knots at once, which is quick but need not descend, and returns only the
+        optimum. Any other refines every solve, and returns the point it has reached when its solves run out.
+        """
+        signs, (softness, held) = np.sign(known), np.empty((2, len(known)))
+        seen: set[int] = set()
+        for count in range(solves if bold else 2 * solves):
             _hold(signs, limits, softness, held)
             self.system.factorise(softness)
             b, nu, values = self.system.solve(self.pull, self.zeros, held)
             nu += held
             self.iterations += 1
-            if left == 1:
-                break
+            refined = None if bold else self._refined(signs, Pair(self.null + b), Pair(nu))
+            if refined is not None:
+                nu, values = refined[1].high, self.banded.band.times(refined[0]) * (signs != 0)
+            careful = not bold and count < solves and bool(seen or (signs * values < 0).sum() <= FEW_DROPS)
             if _drop(signs, values, known, careful):
                 continue
-            # Dropping many knots at once is quick, but can go round in circles. One at a time descends.
-            key = hash(signs.tobytes())
-            seen[key] += 1
-            careful = careful or seen[key] > 1
-            if seen[key] > 2 and (np.abs(nu) <= (1 + ROUGH_SLACK) * limits).all():
-                return True, signs, b, nu
-            known = values
-            if not _add(signs, nu, limits):
-                return True, signs, b, nu
-        return False, signs, b, nu
+            known = self.values = values
+            key = hash(signs.tobytes())  # a careful search comes back to a set only by rounding errors
+            if key in seen or count >= solves or not _add(signs, nu, limits):
+                return refined or self._refined(signs, Pair(self.null + b), Pair(nu))
+            seen.add(key)
+        return None
 
     def _refined(self, signs: Vector, b: Pair, nu: Pair) -> tuple[Pair, Pair]:
         """Iterative refinement, with residuals in pairs of floats and under the true weights."""
