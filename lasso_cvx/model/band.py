@@ -82,7 +82,8 @@ class Band:
         offset = D.indices - row
         if offset.min() < 0 or offset.max() > depth:
             return None
-        diagonals = np.bincount(offset * rows + row, D.data, rows * (depth + 1)).reshape(depth + 1, rows)
+        diagonals = np.zeros((depth + 1, rows))
+        np.add.at(diagonals, (offset, row), D.data)
         return (cls(size, (diagonals,), False), 1.0) if diagonals.any(0).all() else None
 
     @property
@@ -101,7 +102,7 @@ class Band:
     @cached_property
     def magnitude(self) -> Vector:
         """The sum of the sizes of each row's entries."""
-        total = np.ones(self.size)
+        total: Any = np.ones(self.size)
         for factor in self.factors:
             rows = len(total) - len(factor) + 1
             total = sum(np.abs(diagonal) * total[k : k + rows] for k, diagonal in enumerate(factor))

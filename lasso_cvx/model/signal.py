@@ -51,9 +51,9 @@ def signal_of(problem: Statement) -> Signal | None:
         columns = np.arange(n)
     if (np.abs(entries[entries != 0]) < 1e-140).any():  # too small to square, which conditioning refuses
         return None
-    weights = np.bincount(columns, w * entries**2, p)
+    weights: Any = np.bincount(columns, w * entries**2, p)
     shares = np.divide(w * entries, weights[columns], out=np.zeros(n), where=weights[columns] > 0)
-    target = np.bincount(columns, shares * y, p)
+    target: Any = np.bincount(columns, shares * y, p)
     floor = 0.5 * float(w @ (y - entries * target[columns]) ** 2)
     return Signal(weights, target, floor, columns, entries, level)
 

@@ -18,8 +18,8 @@ from lasso_cvx.model.arrays import EPS, Vector
 from lasso_cvx.model.band import Pair
 from lasso_cvx.model.banded_signal import BandedSignal
 from lasso_cvx.model.compiled import compiled
-from lasso_cvx.model.rows import net_response
 from lasso_cvx.model.ownership import read_only
+from lasso_cvx.model.rows import net_response
 from lasso_cvx.model.scaled import LEAST_SIZE
 from lasso_cvx.model.strength import Strength
 from lasso_cvx.optimality.dual import ROUNDING
@@ -63,7 +63,7 @@ def banded_evidence(banded: BandedSignal, proposal: Proposal, strength: Strength
     loss += banded.signal.floor
     penalty += banded.l1 * size_of_b
     paired = shrink * paired + lam * banded.l1 * size_of_b
-    limit = strength.dual_term(lam)
+    limit = strength.dual_term(np.array([lam]))
     bound = loss + paired - mismatch - limit - 8 * EPS * (loss + lam * penalty + mismatch + limit)
     if stray or banded.shifts:
         bound -= _cost_of_free_columns(banded, proposal, stray, imbalance)
@@ -103,9 +103,10 @@ def _cost_of_free_columns(banded: BandedSignal, proposal: Proposal, stray: float
     pulls = float(banded.weights.max() * np.abs(banded.target).max())
     noise = ROUNDING * (pulls + forces * (1.0 if proposal.nu.low is None else EPS))
     imbalance = abs(imbalance) * banded.shifts
-    if not (stray <= noise and imbalance <= noise * banded.band.size):
+    unobserved = np.count_nonzero(banded.weights == 0)
+    if not (stray <= noise * unobserved and imbalance <= noise * banded.band.size):
         return np.inf
-    return reach * (stray * np.count_nonzero(banded.weights == 0) + imbalance)
+    return reach * (stray + imbalance)
 
 
 def _slopes(banded: BandedSignal, moves: Vector) -> Vector:
@@ -135,7 +136,7 @@ def _columns(
     b: Vector, low: Any, shift: float, target: Vector, weights: Vector, l1: float, shrink: float,
     spread: float, moves: Vector, gradient: Vector, residual: Vector,
 ) -> tuple[float, float, float, float, float]:  # fmt: skip
-    """The loss, sum r^2 / (2 weights), sum |b|, sum m, and the largest r of a column with no weight.
+    """The loss, sum r^2 / (2 weights), sum |b|, sum m, and sum |r| over the columns with no weight.
 
     `moves` comes as D'nu, and leaves as the dual point's prediction less the target.
     """
@@ -156,6 +157,6 @@ def _columns(
         size += abs(b[j])
         imbalance += held
         if weight == 0:
-            stray = max(stray, abs(r))
+            stray += abs(r)
         gradient[j], residual[j], moves[j] = -slope, abs(r) * unit, -(force + held) * inverse
     return loss / 2, mismatch / 2, size, imbalance, stray

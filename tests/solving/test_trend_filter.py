@@ -179,3 +179,19 @@ def test_a_missing_value_is_interpolated():
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(lc.InputError, match=message):
         lc.trend_filter(**{"y": [1.0, 3, 2, 5]} | arguments)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_very_uneven_places_and_held_out_points_are_certified(order):
+    rng, n = np.random.default_rng(order), 5000
+    x, kept = np.cumsum(rng.lognormal(0, 2, n)), rng.random(n) < 0.8
+    problem = lc.trend_filter(np.cumsum(rng.normal(size=n)), order, x, sample_weight=kept)
+    top = lc.lam_max(problem)
+    counts = [direct(problem, Lam(top * 0.05 ** (k * (order + 1)))).knots[0] for k in (1, 2, 3)]
+    assert 0 < counts[0] < counts[1] < counts[2]
+
+
+def test_a_limit_on_the_loss_gives_the_fit_with_that_loss():
+    fit = lc.solve(lc.trend_filter(series(N), 2, lam=0.01))
+    limited = lc.solve(lc.trend_filter(series(N), 2, max_loss=fit.objective - fit.lam * fit.t))
+    np.testing.assert_allclose(limited.coef, fit.coef, atol=1e-7)

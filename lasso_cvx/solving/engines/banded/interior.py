@@ -27,7 +27,7 @@ class InteriorPoint:
         self.steps = 0
 
     def knots(self, precision: float) -> Vector:
-        """Go on to this relative gap, and return the rows' values, with zeros for all that seem to be no knots."""
+        """Go on to this relative gap, and return the rows' values, with zeros away from the knots."""
         system, point, nu, rows = self.system, self.point, self.nu, len(self.nu)
         zeros, values, moves = np.zeros(rows), np.empty(rows), np.empty((2, rows))
         while True:

@@ -75,7 +75,7 @@ class Knots:
         return best or Proposal(Pair(self.null.copy()), Pair(self.zeros.copy()), lam)
 
     def _starts(self, lam: float) -> Iterator[tuple[Vector, int, bool]]:
-        """Ever better guesses at the rows' values, each with the solves it deserves and whether to be bold."""
+        """Ever better guesses at the rows' values, each with a number of solves and whether to be bold."""
         last = self.zeros if lam > 0.9 * self.rough_lam_max else self.values
         if last is not None:
             yield last.copy(), WARM_SOLVES, True
@@ -119,6 +119,7 @@ class Knots:
         noise = 8 * EPS * np.abs(self.weights * self.y).max()
         b = Pair(b.high, np.zeros(band.size))
         for _ in range(REFINEMENTS):
+            assert b.low is not None
             pull = weights * (self.y - b.high - b.low) - band.transposed(nu)
             values, floor = -band.times(b) * held, 8 * EPS**2 * (np.abs(nu.high) * band.magnitude).max()
             if np.abs(pull).max() <= noise + floor and (np.abs(values) <= band.rounding(b)).all():
