@@ -123,14 +123,14 @@ class LimitSearch:
         scaled = self.scaled
         if scaled.numeric and scaled.regulariser.admits_zero:
             nothing = self._try(Budget(0.0), proves=False)
-            if nothing.loss <= self.limit:
+            if nothing.loss <= self.limit or 0 < nothing.lam < np.inf:
                 return nothing
         lam = natural_lam(scaled) * scaled.unit / 2
         for _ in range(12):
             tangent = self._try(Lam(lam))
             if tangent.loss > self.limit or self._is_exact():
                 break
-            lam *= 4 if scaled.numeric and scaled.regulariser.admits_zero else 100
+            lam *= 100
         return tangent
 
     def _next_budget(self, tangent: _Tangent) -> float:
