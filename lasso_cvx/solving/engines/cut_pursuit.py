@@ -21,10 +21,11 @@ from lasso_cvx.solving.engines.graph_prox import graph_prox
 from lasso_cvx.solving.engines.segment_kernels import FIRST, GROUND, INTERCEPT
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
-MAX_ROUNDS = 80
+MAX_ROUNDS = 80  # at the lam that is asked for
 MAX_SEGMENTS, MAX_ENTRIES = 2500, 5e7  # past these, the segments' Hessian or columns are too large
 FEW_SEGMENTS = 24  # a cold start begins at a lam that gives no more than these
 STAGE = 0.5  # lam falls by at most this factor a round, since a larger fall splits far more than will last
+GENTLE_STAGE, MANY_SEGMENTS = 0.8, 150  # the same while the segments are this many, and growing by a tenth
 DAMPING = 1e-11  # of the Hessian's diagonal, as there may be more segments than rows
 SMALL_STEP = 1e-7  # in eta: the loss is quadratic over it, up to rounding
 ROUNDING_LEVEL = 1e-13  # a KKT violation below this that has stopped falling
@@ -41,24 +42,26 @@ class CutPursuit(Refiner):
 
     def solve(self, working: WorkingSet, lams: Vector, start: Points, external: bool) -> Result:
         scaled, graph, lam = self.scaled, self.graph, float(lams[0])
-        cold = external or start.nu is None or not np.isfinite(start.lam[0])  # no ties or flows to go by
+        cold = external or start.nu is None or not 0 < lam * start.lam[0] < np.inf  # no ties to go by
         self._begin(None if cold else start)
         correlation = self._correlation()
         stage = self._first_stage(lam, correlation) if cold else max(lam, STAGE * float(start.lam[0]))
-        costs, previous, converged = graph.costs(scaled.regulariser, stage), np.inf, False
-        for rounds in range(1, MAX_ROUNDS + 1):  # noqa: B007
-            direction = self._direction(correlation, costs)
+        costs, previous = graph.costs(scaled.regulariser, stage), np.inf
+        rounds, last_round, converged = 0, MAX_ROUNDS, False
+        while (rounds := rounds + 1) < last_round:
+            direction, before = self._direction(correlation, costs), len(self.segments.columns)
             if stage == lam:
                 violation = self._violation(direction)
                 if converged := violation <= 0 or 0.5 * previous < violation < ROUNDING_LEVEL:
                     break
                 previous = violation
-            if not self._move(direction, costs, stage):
+            if not self._move(direction, costs):
                 break
             correlation = self._correlation()
             if stage > lam:
-                stage = max(lam, STAGE * stage)
-                costs = graph.costs(scaled.regulariser, stage)
+                crowded = len(self.segments.columns) > max(MANY_SEGMENTS, 1.1 * before)
+                stage = max(lam, stage * (GENTLE_STAGE if crowded else STAGE))
+                costs, last_round = graph.costs(scaled.regulariser, stage), last_round + 1
         point = Points.one(self.z / graph.scale, self.x0, lam, self.u, graph.multipliers(self.flows))
         return Result(point, rounds, np.array([converged]))
 
@@ -104,7 +107,7 @@ class CutPursuit(Refiner):
         worst = np.abs(direction / self.graph.scale).max()
         return max(worst, scaled.intercept * abs(self.u @ scaled.w)) - noise
 
-    def _move(self, direction: Vector, costs: Costs, lam: float) -> bool:
+    def _move(self, direction: Vector, costs: Costs) -> bool:
         """Split along the direction and descend. False if that could not be done."""
         scaled, graph, fit = self.scaled, self.graph, self.scaled.data_fit
         label, member, pairs = kernels.split(self.z, direction, graph.tails, graph.heads, *costs)

@@ -11,7 +11,7 @@ from lasso_cvx.solving.engines.parametric_flow import ParametricFlow
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
 WIDE = 150  # columns, from which the plan would try the interior point before any refiner on wide data
-LARGE_SIGNAL = 10_000  # columns, from which a gap of mere rounding is not worth a slow attempt to polish it
+LARGE_SIGNAL = 2000  # columns, from which a gap of mere rounding is not worth a slow attempt to polish it
 
 
 class Alone(Solver):
