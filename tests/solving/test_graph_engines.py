@@ -94,7 +94,7 @@ def awkward_problem(seed, signal):
         penalty=Generalized(D) + l1 * L1(),
         constraints=[lc.constraints.Bounds(lower=0)] * nonnegative,
         lam=10 ** rng.uniform(-3, -1.5),
-        fit_intercept=not signal and seed % 5 > 0,
+        fit_intercept=seed % 5 > 1,
         standardize=bool(rng.random() < 0.5),
         sample_weight=rng.choice([0, 0.5, 1.3, 2], n),
         penalty_weights=weights,

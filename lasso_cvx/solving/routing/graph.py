@@ -2,7 +2,7 @@
 
 from lasso_cvx.errors import SolveError
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.graph import Graph, graph_of
+from lasso_cvx.model.graph import graph_of
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.strength import Strength
 from lasso_cvx.solving.engines.base import Refiner, Result, Solver
@@ -11,7 +11,7 @@ from lasso_cvx.solving.engines.parametric_flow import ParametricFlow
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
 WIDE = 150  # columns, from which the plan would try the interior point before any refiner on wide data
-LARGE_SIGNAL = 2000  # columns, from which a gap of mere rounding is not worth a slow attempt to polish it
+LARGE_SIGNAL = 2000  # columns, from which the charge for rounding can look like a gap that needs polish
 
 
 class Alone(Solver):
@@ -51,27 +51,18 @@ def takes_all_columns(scaled: Scaled, strength: Strength) -> bool | None:
 
 def is_native(scaled: Scaled) -> bool:
     """Whether our own engines come first even under solver=None, as CVXPY would be far slower."""
-    if not scaled.regulariser.couples or (graph := graph_of(scaled)) is None:
+    if not scaled.regulariser.couples or graph_of(scaled) is None:
         return False
-    return _is_one_prox(scaled, graph) or _suits_cut_pursuit(scaled)
+    return scaled.signal is not None or _suits_cut_pursuit(scaled)
 
 
 def _engine(scaled: Scaled, lams: Vector) -> Refiner | None:
     if (linear := scaled.regulariser.linear) is None or (graph := graph_of(scaled)) is None:
         return None
-    if _is_one_prox(scaled, graph):
+    if scaled.signal is not None:
         return ParametricFlow(graph, scaled)
     fuses = lams.all() or linear.hard.all()
     return CutPursuit(graph, scaled) if fuses and _suits_cut_pursuit(scaled) else None
-
-
-def _is_one_prox(scaled: Scaled, graph: Graph) -> bool:
-    """Whether this is a signal, whose intercept, if it has one, is a free shift of all the coefficients."""
-    signal, regulariser = scaled.signal, scaled.regulariser
-    if signal is None or not scaled.intercept:
-        return signal is not None
-    alike = signal.level is not None and bool((graph.scale == scaled.factor).all())
-    return alike and regulariser.box is None and not regulariser.l1.any()
 
 
 def _suits_cut_pursuit(scaled: Scaled) -> bool:
