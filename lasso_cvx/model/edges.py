@@ -1,7 +1,7 @@
 """Pairs of columns as users give them, turned into positions and an incidence matrix."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -51,10 +51,9 @@ def _listed(edges: Any) -> Any:
     listed = list(edges)
     pairs = np.empty((len(listed), 2), object)
     for k, pair in enumerate(listed):
-        try:
-            pairs[k, 0], pairs[k, 1] = () if isinstance(pair, str) else pair
-        except (TypeError, ValueError):
-            raise InputError(f"edges holds {pair!r}, which is not a pair. {PAIRS}") from None
+        if isinstance(pair, str) or not isinstance(pair, Collection) or len(pair) != 2:
+            raise InputError(f"edges holds {pair!r}, which is not a pair. {PAIRS}")
+        pairs[k, 0], pairs[k, 1] = pair
     return pairs
 
 

@@ -74,7 +74,8 @@ class Graph:
 
     def outflow(self, flows: Vector) -> Vector:
         size = len(self.scale)
-        return np.bincount(self.tails, flows, size) - np.bincount(self.heads, flows, size)
+        sent, received = np.bincount(self.tails, flows, size), np.bincount(self.heads, flows, size)
+        return np.subtract(sent, received, dtype=float)
 
 
 def graph_of(scaled: Scaled) -> Graph | None:

@@ -105,7 +105,7 @@ class CutPursuit(Refiner):
         scaled = self.scaled
         noise = 4 * EPS * np.sqrt((self.u * self.u) @ scaled.w)
         worst = np.abs(direction / self.graph.scale).max()
-        return max(worst, scaled.intercept * abs(self.u @ scaled.w)) - noise
+        return max(float(worst), scaled.intercept * abs(float(self.u @ scaled.w))) - float(noise)
 
     def _move(self, direction: Vector, costs: Costs) -> bool:
         """Split along the direction and descend. False if that could not be done."""

@@ -10,10 +10,10 @@ that the last one left, and the final flow is the dual solution.
 
 import numpy as np
 
-from lasso_cvx.model.arrays import EPS, Vector
+from lasso_cvx.model.arrays import EPS, Indices, Vector
 from lasso_cvx.model.compiled import compiled
 from lasso_cvx.model.graph import Graph
-from lasso_cvx.solving.engines.max_flow import SINK, SOURCE, WORK_ROWS, augment, gather
+from lasso_cvx.solving.engines.max_flow import SINK, SOURCE, WORK_ROWS, Numbers, augment, gather
 
 NODES_PER_CALL = 200_000  # that a kernel cuts before it returns, so that Ctrl-C is seen
 WAVE_BASE = 4  # k nodes get about log4(k) - 2 waves a turn, as the paths that waves spare grow with k
@@ -36,7 +36,7 @@ def graph_prox(
 
 
 @compiled
-def _on_arcs(forward, reverse, limit, flows):
+def _on_arcs(forward: Numbers, reverse: Numbers, limit: Vector, flows: Vector) -> tuple[Vector, Vector]:
     capacity, flow = np.empty(len(reverse)), np.empty(len(reverse))
     for e, a in enumerate(forward):
         capacity[a] = capacity[reverse[a]] = limit[e]
@@ -46,7 +46,7 @@ def _on_arcs(forward, reverse, limit, flows):
 
 
 @compiled
-def _measure_excess(nodes, start, flow, supply, excess):
+def _measure_excess(nodes: Numbers, start: Indices, flow: Vector, supply: Vector, excess: Vector) -> float:
     """Set each excess to the supply less the outflow. Return the size of the numbers that were summed."""
     size = 0.0
     for i in nodes:
@@ -60,7 +60,7 @@ def _measure_excess(nodes, start, flow, supply, excess):
 
 
 @compiled
-def _level_out(nodes, excess, mass, z):
+def _level_out(nodes: Numbers, excess: Vector, mass: Vector, z: Vector) -> None:
     """Set z to the level at which the excesses sum to zero. Nodes with no mass at all keep theirs."""
     level = 0.0
     for _ in range(2):  # the second pass takes up the rounding error of the first
@@ -76,7 +76,10 @@ def _level_out(nodes, excess, mass, z):
 
 
 @compiled
-def _close_cut(nodes, start, head, reverse, capacity, flow, tree, side):
+def _close_cut(
+    nodes: Numbers, start: Indices, head: Numbers, reverse: Numbers, capacity: Vector, flow: Vector,
+    tree: Numbers, side: int,
+) -> None:  # fmt: skip
     """Fix the flow on the edges that leave one tree, by leaving their arcs no room either way."""
     for i in nodes:
         if tree[i] == side:
@@ -86,7 +89,10 @@ def _close_cut(nodes, start, head, reverse, capacity, flow, tree, side):
 
 
 @compiled
-def _push_components(order, low, high, regions, count, start, head, reverse, capacity, flow, work):
+def _push_components(
+    order: Numbers, low: int, high: int, regions: Indices, count: int, start: Indices, head: Numbers,
+    reverse: Numbers, capacity: Vector, flow: Vector, work: Numbers,
+) -> int:  # fmt: skip
     """Sort order[low:high] by connected component, and stack their ranges. Return the stack's new height."""
     seen, seeds, end = work[1], work[2], low
     for k in range(low, high):
@@ -110,7 +116,10 @@ def _push_components(order, low, high, regions, count, start, head, reverse, cap
 
 
 @compiled
-def _cut_at_zero(order, regions, start, head, reverse, capacity, flow, excess, work, supply, up, down):
+def _cut_at_zero(
+    order: Numbers, regions: Indices, start: Indices, head: Numbers, reverse: Numbers, capacity: Vector,
+    flow: Vector, excess: Vector, work: Numbers, supply: Vector, up: Vector, down: Vector,
+) -> int:  # fmt: skip
     """Find the nodes above zero and those below, where `up` and `down` become part of the supply.
 
     Stack their regions, and return how many there are. The other nodes stay at zero.
@@ -118,7 +127,7 @@ def _cut_at_zero(order, regions, start, head, reverse, capacity, flow, excess, w
     size, kinked, tree, empty = len(order), False, work[0], np.intp(0)
     for i in range(size):
         kinked |= up[i] > 0 or down[i] > 0
-    undecided = empty
+    undecided = int(empty)
     if kinked:
         undecided = size
         for side in (SOURCE, SINK):
@@ -140,7 +149,10 @@ def _cut_at_zero(order, regions, start, head, reverse, capacity, flow, excess, w
 
 
 @compiled
-def _max_flow(nodes, start, head, reverse, capacity, flow, excess, work):
+def _max_flow(
+    nodes: Numbers, start: Indices, head: Numbers, reverse: Numbers, capacity: Vector, flow: Vector,
+    excess: Vector, work: Numbers,
+) -> None:  # fmt: skip
     """Waves and augmenting paths by turns. Waves are slow to finish, and search trees slow once deep."""
     allowed, sign, finished = FIRST_ALLOWANCE * len(nodes), np.intp(1), False
     while not finished:
@@ -153,7 +165,10 @@ def _max_flow(nodes, start, head, reverse, capacity, flow, excess, work):
 
 
 @compiled
-def _divide(order, regions, count, start, head, reverse, capacity, flow, excess, work, mass, supply, z):
+def _divide(
+    order: Numbers, regions: Indices, count: int, start: Indices, head: Numbers, reverse: Numbers,
+    capacity: Vector, flow: Vector, excess: Vector, work: Numbers, mass: Vector, supply: Vector, z: Vector,
+) -> int:  # fmt: skip
     """Cut regions from the top of the stack, for a while. Return its new height."""
     tree, visited = work[0], 0
     while count and visited < NODES_PER_CALL:

@@ -4,7 +4,12 @@ Node i's arcs are start[i]:start[i + 1]. Arc a leads to head[a], and reverse[a] 
 opposite, and each is at most its arc's capacity. The kernels work on `nodes`, which no open arc leaves.
 """
 
+from typing import Any, TypeAlias
+
+from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.compiled import compiled
+
+Numbers: TypeAlias = Any  # an array of 32-bit integers, which halves the memory that a search reads
 
 FREE, SOURCE, SINK = 0, 1, -1  # the search tree that a node is in
 ROOT, ORPHAN = -1, -2  # in place of the arc to a node's parent
@@ -13,7 +18,10 @@ FAR = 1 << 30
 
 
 @compiled
-def gather(nodes, start, head, reverse, capacity, flow, excess, work, sign):
+def gather(
+    nodes: Numbers, start: Indices, head: Numbers, reverse: Numbers, capacity: Vector, flow: Vector,
+    excess: Vector, work: Numbers, sign: int,
+) -> None:  # fmt: skip
     """Push all excess down a breadth-first search from the deficits; or, if `sign` is -1, the reverse.
 
     This is one wave of push-relabel. Amounts that go the same way travel together, where augmenting paths
@@ -50,7 +58,10 @@ def gather(nodes, start, head, reverse, capacity, flow, excess, work, sign):
 
 
 @compiled
-def augment(nodes, start, head, reverse, capacity, flow, excess, work, allowed):
+def augment(
+    nodes: Numbers, start: Indices, head: Numbers, reverse: Numbers, capacity: Vector, flow: Vector,
+    excess: Vector, work: Numbers, allowed: float,
+) -> bool:  # fmt: skip
     """Complete the flow by augmenting paths between two search trees (Boykov and Kolmogorov, 2004).
 
     Each excess only moves towards zero. Returns whether it finished in about the `allowed` number of steps.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lasso_cvx.model.arrays import EPS
+from lasso_cvx.model.arrays import EPS, Indices, Vector
 from lasso_cvx.model.compiled import compiled
 
 GROUND, INTERCEPT, FIRST = 0, 1, 2  # the segment that is held at zero, the intercept's place, and the others
@@ -11,7 +11,9 @@ NEWTON_STEPS = 3  # on the last face: one to reach its minimum, and two to undo 
 
 
 @compiled
-def linearise(z, correlation, tails, heads, up, down, limit):
+def linearise(
+    z: Vector, correlation: Vector, tails: Indices, heads: Indices, up: Vector, down: Vector, limit: Vector
+) -> tuple[Vector, ...]:
     """The arguments of the prox whose answer is the direction of steepest descent from z.
 
     Terms that have a slope at z join the supply, and lose their cost. Their edges' flows are returned last.
@@ -31,7 +33,7 @@ def linearise(z, correlation, tails, heads, up, down, limit):
 
 
 @compiled
-def _root(parent, i):
+def _root(parent: Indices, i: int) -> int:
     while parent[i] != i:
         parent[i] = parent[parent[i]]
         i = parent[i]
@@ -39,7 +41,7 @@ def _root(parent, i):
 
 
 @compiled
-def restore_ties(z, tails, heads):
+def restore_ties(z: Vector, tails: Indices, heads: Indices) -> None:
     """Give neighbours that differ only by the rounding of a change of units one value."""
     parent = np.arange(len(z))
     for e in range(len(tails)):
@@ -50,7 +52,9 @@ def restore_ties(z, tails, heads):
 
 
 @compiled
-def split(z, direction, tails, heads, up, down, limit):
+def split(
+    z: Vector, direction: Vector, tails: Indices, heads: Indices, up: Vector, down: Vector, limit: Vector
+) -> tuple[Indices, Indices, Indices]:
     """The segments of z + t * direction for a small t.
 
     Returns each node's segment, a node of each segment, and pairs of segments (high, low) whose order fixes
@@ -89,7 +93,7 @@ def split(z, direction, tails, heads, up, down, limit):
 
 
 @compiled
-def match(old, new, member, old_count):
+def match(old: Indices, new: Indices, member: Indices, old_count: int) -> tuple[Indices, Indices]:
     """For each new segment its old number, or -1 if it has changed; and the nodes of those that have."""
     source, heir = np.arange(len(member)), np.zeros(old_count, np.intp)
     for k in range(FIRST, len(member)):
@@ -110,7 +114,7 @@ def match(old, new, member, old_count):
 
 
 @compiled
-def add_columns(X, nodes, places, coefficients, sums):
+def add_columns(X: Vector, nodes: Indices, places: Indices, coefficients: Vector, sums: Vector) -> None:
     """Add coefficients[k] times column nodes[k] of X to row places[k] of `sums`."""
     n = X.shape[0]
     if X.strides[0] < X.strides[1]:
@@ -126,7 +130,7 @@ def add_columns(X, nodes, places, coefficients, sums):
 
 
 @compiled
-def mirror(matrix):
+def mirror(matrix: Vector) -> None:
     """Copy the upper triangle to the lower."""
     for i in range(len(matrix)):
         for j in range(i):
@@ -134,7 +138,7 @@ def mirror(matrix):
 
 
 @compiled
-def _add_product(total, matrix, rows, weights):
+def _add_product(total: Vector, matrix: Vector, rows: int, weights: Vector) -> None:
     """total += weights @ matrix[:rows]."""
     for q in range(rows):
         if weights[q] != 0:
@@ -143,7 +147,9 @@ def _add_product(total, matrix, rows, weights):
 
 
 @compiled
-def descend(hessian, inverse, slope, values, step, pairs):
+def descend(
+    hessian: Vector, inverse: Vector, slope: Vector, values: Vector, step: Vector, pairs: Indices
+) -> tuple[Vector, Indices]:
     """Lower slope'move + move'hessian move / 2, keeping each pair in order, and merging those that meet.
 
     It goes along `step` first, and then by Newton's method. `inverse` is that of the damped Hessian, with

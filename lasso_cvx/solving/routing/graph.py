@@ -36,13 +36,13 @@ def solver(scaled: Scaled, strength: Strength) -> Solver | None:
     if p <= n and (p < LARGE_SIGNAL or scaled.signal is None):
         return None
     engine = _engine(scaled, strength.values)
-    return engine and Alone(engine)
+    return None if engine is None else Alone(engine)
 
 
 def refiners(working: WorkingSet, lams: Vector, safe: Refiner) -> list[Refiner] | None:
     """The fastest engine for these columns, and then the one for whatever that leaves."""
     engine = _engine(working.scaled, lams) if working.whole else None
-    return engine and [engine, safe]
+    return None if engine is None else [engine, safe]
 
 
 def takes_all_columns(scaled: Scaled, strength: Strength) -> bool | None:
