@@ -124,7 +124,7 @@ class _Search:
         lams = np.array([lam])
         point, _, converged = self.engines[0].solve(self.view, lams, self.start, self.external)
         if converged is not None and not converged[0]:
-            usable = self.engines[0].descends and np.isfinite(point.x).all()
+            usable = self.engines[0].descends and bool(np.isfinite(point.x).all())
             point = self.engines[-1].solve(self.view, lams, point if usable else self.start, usable).points
         self.view.advance(point)
         self.start, self.external, self.count = point, False, self.count + 1

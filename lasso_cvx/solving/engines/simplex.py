@@ -102,7 +102,7 @@ class _Vertex:
         for _ in range(2):
             x[chosen] -= (x[chosen] @ columns - self.centre)[rows] @ inverse
             weighted[rows] -= inverse @ (columns @ weighted + slopes[chosen])
-        x[:-1][np.where(x[:-1] > 0, *self.barriers) > 0] = 0
+        x[:-1][np.where(x[:-1] > 0, self.barriers[RISE], self.barriers[FALL]) > 0] = 0
         return Points.one(x[:-1].copy(), x[-1], lam, weighted / self.w)
 
 
