@@ -72,3 +72,9 @@ def test_what_descent_leaves_is_finished(monkeypatch):
     monkeypatch.setattr(block_descent, "MAX_SWEEPS", 3)
     assert not descend({}, 12)[2].converged.all()
     np.testing.assert_allclose(lc.solve(problem, "ACTIVE_SET").coef, expected.coef, atol=1e-8)
+
+
+def test_only_descent_takes_all_the_columns_of_a_wide_fit():
+    problem = lc.Problem(X, Y, penalty=GROUP, lam=0.8 * lc.lam_max(lc.Problem(X, Y, penalty=GROUP)))
+    assert lc.solve(problem, "ACTIVE_SET").steps["columns"].tolist() == [P]
+    assert lc.solve(problem, "CLARABEL").steps["columns"].max() < P

@@ -112,7 +112,7 @@ def _positions(sets: Iterable[tuple[Any, ...]], names: Names, p: int) -> dict[An
     if repeated:
         raise InputError(f"X has several columns named {repeated[0]!r}. Make the names unique.")
     integers = [member for member in members if isinstance(member, Integral)]
-    placed = {member: int(member) for member in integers if 0 <= int(member) < p}
+    placed: dict[Any, int] = {member: int(member) for member in integers if 0 <= int(member) < p}
     if len(placed) == len(integers):
         if unclear := [member for member in placed if named.get(member, member) != member]:
             raise InputError(

@@ -13,9 +13,10 @@ import scipy.linalg as la
 
 from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector
 from lasso_cvx.model.regulariser import Regulariser
+from lasso_cvx.model.strength import Strength
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.engines import block_kernels as kernels
-from lasso_cvx.solving.engines.base import Refiner, Result
+from lasso_cvx.solving.engines.base import Refiner, Result, Solver
 from lasso_cvx.solving.engines.block_penalty import (
     DIAGONAL,
     L1,
@@ -40,6 +41,9 @@ DEPTH = 12  # sweeps that an extrapolation draws on
 FIRST_GROUPS = 10  # that may join at once; later, as many as there are already
 GROWTH = 32  # room for copies, per copy made. Pages that are never written cost nothing
 MAX_ROWS = 4000  # a side of the factor, which one call must finish
+# Times, where a sweep takes 1 for each number of X: an entry's update, a term of a matrix product, and the
+# calls that make a factor.
+ENTRY_TIME, PRODUCT_TIME, CALL_TIME = 600, 0.08, 8e5
 FEW_SWEEPS = 4  # as many as a model takes with a new factor
 DAMPING = 1e-3  # of the loss's curvature. A norm has none along its rays, and Woodbury's identity needs some
 DRIFT = 0.1  # the relative change of a row's curvature at which the blocks' Hessians are renewed
@@ -79,6 +83,16 @@ class BlockDescent(Refiner):
         return Result(Points(*map(np.array, zip(*found))), blocks.sweeps - before, converged)
 
 
+class WholeBlockDescent(Solver):
+    """Block descent on all the columns, at one lam."""
+
+    name = BlockDescent.name
+
+    def solve(self, working: WorkingSet, strength: Strength) -> Result:
+        working.add()
+        return BlockDescent().solve(working, strength.values, working.last, False)
+
+
 class _Copies:
     """Columns in single precision, a row each, copied when first needed. The intercept's comes first."""
 
@@ -102,7 +116,7 @@ class _Copies:
             self.slot[missing] = np.arange(old, self.count)
         return self.slot[columns]
 
-    def _copy(self, columns: Indices, rows: Vector) -> None:
+    def _copy(self, columns: Indices, rows: np.ndarray) -> None:
         design = self.design
         if design.sparse:
             rows[:] = design.take(columns).dense().T
@@ -151,7 +165,7 @@ class _Blocks:
 
     def joined(self, z: Vector) -> tuple[Vector, float]:
         """x and x0."""
-        sums = np.bincount(self.column, z)
+        sums: np.ndarray = np.bincount(self.column, z)
         return sums[:-1], float(z[-1])
 
     def resume(self, start: Points) -> None:
@@ -190,7 +204,7 @@ class _Blocks:
             descent = u * -w
             by_column[:-1], by_column[-1] = self.design.transposed(descent), descent.sum()
             correlation = by_column[self.column]
-            noise = 8 * EPS * np.sqrt(-(descent @ u))
+            noise = 8 * EPS * float(np.sqrt(-(descent @ u)))
             measure(table, self.ends, z, correlation, noise, errors, used)
             error = float(errors.max())
             stalled = error > 0.5 * previous and error < rounding
@@ -217,7 +231,7 @@ class _Blocks:
 
     def _admit(self, errors: Vector, used: Mask) -> bool:
         """Mark the worst violators as used. Return whether they were few, so the structure has settled."""
-        violators, count = ((errors > 0) > used).nonzero()[0], np.count_nonzero(used)
+        violators, count = ((errors > 0) > used).nonzero()[0], int(np.count_nonzero(used))
         most = max(FIRST_GROUPS, count)
         if len(violators) > most:
             violators = violators[np.argpartition(errors[violators], -most)[-most:]]
@@ -236,8 +250,8 @@ class _Blocks:
         kernels.block_hessians(*model)
         x, n, k = start.copy(), len(eta), len(entries)
         most = min(limit - self.sweeps, int(KERNEL_WORK / (n * k)) + 5)
-        # Times in units of one entry of a sweep. A factor is made once slow sweeps have cost as much.
-        sweep_time, factor_time = k * (n + 600), 0.08 * n * n * (k + n) + 8e5
+        # A factor is made once slow sweeps have cost as much as it would.
+        sweep_time, factor_time = k * (n + ENTRY_TIME), PRODUCT_TIME * n * n * (k + n) + CALL_TIME
         if n <= MAX_ROWS and settled:
             if self.wasted >= factor_time:
                 self._factorise(table, entries, slots, ends, start)

@@ -114,7 +114,7 @@ def _split(regulariser: Regulariser, lam: float, x: Vector, correlation: Vector,
 def _joining(regulariser: Regulariser, chosen: Mask, remainder: Vector) -> Mask:
     """The outside columns with the largest remainders, or else those that share a group with any."""
     joining = (remainder > EXACT) & ~chosen
-    most = max(FIRST_COLUMNS, GROWTH * np.count_nonzero(chosen))
+    most = max(FIRST_COLUMNS, GROWTH * int(chosen.sum()))
     if np.count_nonzero(joining) > most:
         joining &= remainder >= np.partition(remainder[joining], -most)[-most]
     if not joining.any():

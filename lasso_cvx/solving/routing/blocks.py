@@ -1,21 +1,25 @@
-"""The plan's rules for one family of terms. None leaves the choice to the other rules."""
+"""The plan's rules for group norms. None leaves the choice to the other rules."""
 
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.strength import Strength
 from lasso_cvx.solving.engines.base import Refiner, Solver
-from lasso_cvx.solving.engines.block_descent import BlockDescent
+from lasso_cvx.solving.engines.block_descent import BlockDescent, WholeBlockDescent
 from lasso_cvx.solving.engines.shared_columns import SharedColumns
 from lasso_cvx.solving.engines.working_set import WorkingSet
 
-CHEAP_GRADIENT = 200_000  # entries of an X whose product costs less than keeping a working set does
 FEW_SHARED = 150  # columns of overlapping groups that cost less to take at once than to choose from
 DENSE_COPY = 20_000_000  # entries up to which block descent may copy sparse columns to dense ones
 
 
 def solver(scaled: Scaled, strength: Strength) -> Solver | None:
     """An exact solver to try before any other."""
+    # Block descent passes over the groups at zero, so rounds of a working set only slow one wide fit down.
+    n, p = scaled.design.shape
+    one_lam = len(strength) == 1 and not strength.budget and strength.value > 0
+    if one_lam and p > n and _descends(scaled, scaled.regulariser):
+        return WholeBlockDescent()
     return None
 
 
@@ -31,10 +35,6 @@ def refiners(working: WorkingSet, lams: Vector, safe: Refiner) -> list[Refiner] 
 
 
 def takes_all_columns(scaled: Scaled, strength: Strength) -> bool | None:
-    # Block descent passes over the groups that are at zero, so a working set saves it only some gradients.
-    few = len(strength) == 1 and not strength.budget
-    if (few or scaled.design.matrix.size <= CHEAP_GRADIENT) and _descends(scaled, scaled.regulariser):
-        return True
     return None
 
 
