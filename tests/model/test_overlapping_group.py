@@ -175,3 +175,18 @@ def test_bad_sets_are_refused(arguments, message):
 def test_an_integer_that_is_a_name_and_another_position_is_refused():
     with pytest.raises(lc.InputError, match="name of one column"):
         lc.Problem(pd.DataFrame(X, columns=range(1, P + 1)), Y, penalty=OverlappingGroup([[1, 2]]))
+
+
+@both
+@pytest.mark.parametrize("units", [1e-3, 1.0])
+def test_a_users_loss_reaches_the_same_optimum(latent, units):
+    def posed(**options):
+        return lc.Problem(units * X, Y, penalty=OverlappingGroup(SETS, latent=latent), **options)
+
+    def loss(eta, y):
+        return cp.square(y - eta) / 2
+
+    fit = lc.solve(posed(lam=0.1 * units))
+    assert lc.solve(posed(lam=0.1 * units, loss=loss)).objective == pytest.approx(fit.objective, rel=1e-6)
+    np.testing.assert_allclose(units * lc.solve(posed(t=fit.t, loss=loss)).coef, units * fit.coef, atol=1e-3)
+    assert lc.lam_max(posed(loss=loss)) == pytest.approx(lc.lam_max(posed()), rel=1e-3)

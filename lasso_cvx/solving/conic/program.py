@@ -132,9 +132,15 @@ class Program:
             for _ in range(3)
         ]
         coefficients = cp.multiply(step, u) + self._origin if self._origin.any() else cp.multiply(step, u)
-        rescaling = Rescaling({x.id: coefficients, eta.id: centre + scale * v}, probes)
-        objective = self._gain * rescaling.expression(loss)
         penalty, limits, self._limit = regulariser.expression(x), regulariser.constraints(x), None
+        substitutes = {x.id: coefficients, eta.id: centre + scale * v}
+        for latent in (variable for variable in penalty.variables() if variable.id != x.id):
+            size = float(np.mean([term.value(step) for term in regulariser.prox_terms])) / np.sqrt(len(step))
+            substitutes[latent.id] = size * cp.Variable(latent.size)  # it is in the penalty's units
+            for probe in probes:
+                probe[latent.id] = size * rng.normal(size=latent.size)
+        rescaling = Rescaling(substitutes, probes)
+        objective = self._gain * rescaling.expression(loss)
         if not self._strength:
             # A term that is switched off still confines the fit to its domain.
             limits += (

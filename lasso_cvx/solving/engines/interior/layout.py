@@ -55,7 +55,13 @@ class Layout:
         nu: Any = (
             np.bincount(self._places, self._hinges.dual, 2 * k + len(rows.cost))[2 * k :] if rows else None
         )
-        return Points.one(z[:k], z[k:].sum(), lam, self.loss.dual / self.scaled.w, nu)
+        mu = None
+        if self.regulariser.composite:
+            mu = np.zeros((len(self.regulariser.prox_terms), k))
+            present = np.flatnonzero([term.covered.any() for term in self.regulariser.prox_terms])
+            for row, block in zip(present[::-1], self.blocks[:1:-1]):  # the prox terms' blocks come last
+                mu[row] = (block.dual @ block.matrix)[:k]
+        return Points.one(z[:k], z[k:].sum(), lam, self.loss.dual / self.scaled.w, nu, mu)
 
     def _of_loss(self, mu: float) -> Block:
         loss, y, w = self.scaled.loss, self.scaled.y, self.scaled.w
