@@ -156,6 +156,14 @@ class ProxTerm(Term):
         return x
 
     @property
+    def ranks(self) -> tuple[Vector, Vector] | None:
+        """Weights a, and one for each rank, if the term is the sum over ranks of weight * |a * x|_(rank).
+
+        Zeros rank last, so each column may be a block of its own, although the term is no sum over them.
+        """
+        return None
+
+    @property
     def power(self) -> tuple[Vector, float] | None:
         """Weights a and the exponent q, if the term is sum_j |a_j x_j|^q."""
         return None

@@ -110,7 +110,14 @@ class Regulariser:
         if len(self.prox_terms) != 1:
             return len(self.prox_terms) > 1
         term = self.prox_terms[0]
+        if term.ranks and not self.bounds_signs:
+            return True  # coefficients that tie at a bound need a multiplier to share out their weights
         return not (term.absolute or term.entrywise) and (self.box is not None or bool(self.l1.any()))
+
+    @property
+    def bounds_signs(self) -> bool:
+        """Whether every bound is 0."""
+        return all((np.isinf(side) | (side == 0)).all() for side in self.box or ())
 
     @property
     def has_multipliers(self) -> bool:

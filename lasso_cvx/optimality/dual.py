@@ -108,8 +108,11 @@ def violators(regulariser: Regulariser, dual: Dual, lam: Vector, inside: Indices
     columns = np.flatnonzero(suspects)
     if not len(columns):
         return np.zeros(len(lam), bool), columns
-    own = dual.take(slice(None), columns)
-    violates = kkt_violation(regulariser.take(columns, rows=False), own.correlation, lam) > own.noise
+    if any(term.ranks for term in regulariser.prox_terms):  # a column's weight depends on all the others
+        violates = (kkt_violation(regulariser, dual.correlation, lam) > dual.noise)[:, columns]
+    else:
+        own = dual.take(slice(None), columns)
+        violates = kkt_violation(regulariser.take(columns, rows=False), own.correlation, lam) > own.noise
     return np.asarray(violates.any(1)), columns[violates.any(0)]
 
 

@@ -14,6 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.linear import LinearTerm
+from lasso_cvx.model.penalties.slope import TIED
 from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.solving.answer import Answer
@@ -120,7 +121,10 @@ def degrees_of_freedom(scaled: Scaled, path: Path, as_ridge: bool, known: Vector
 def _counted(scaled: Scaled, path: Path) -> Vector | None:
     """The dimension of each fit's face, where a count gives it (Tibshirani and Taylor, 2011)."""
     regulariser, banded, (n, p) = scaled.user_regulariser, scaled.banded, scaled.design.shape
-    rows = regulariser.linear
+    rows, terms = regulariser.linear, regulariser.prox_terms
+    if len(terms) == 1 and (ranks := terms[0].ranks) and rows is None and regulariser.ridge is None:
+        counts = [_clusters(scaled, ranks[0], coef) for coef in path.coefs]
+        return np.minimum(counts, n - scaled.intercept).astype(float)
     if rows is None or rows.hard.any() or regulariser.terms or regulariser.ridge is not None:
         return None
     if banded is not None and not banded.l1:
@@ -138,6 +142,16 @@ def _counted(scaled: Scaled, path: Path) -> Vector | None:
     return np.minimum([_pieces(scaled, rows, coef) for coef in path.coefs], n - scaled.intercept).astype(
         float
     )
+
+
+def _clusters(scaled: Scaled, a: Vector, coef: Vector) -> int:
+    """The number of free non-zeros, and of distinct non-zero magnitudes of a * coef that no bound holds."""
+    sizes, moves = np.abs(a * coef), np.zeros(len(coef), bool)
+    moves[moving(scaled, coef)] = True
+    order = np.argsort(sizes)
+    labels = np.cumsum(np.diff(sizes[order], prepend=0) > TIED * sizes[order])  # 0 for a size of 0
+    held = np.unique(np.append(labels[~moves[order]], 0))
+    return int(labels[-1] + 1 - len(held) + np.count_nonzero(moves & (a == 0)))
 
 
 def _knots(rows: LinearTerm, answer: Answer, coef: Vector) -> int:

@@ -33,6 +33,7 @@ SHORT_PATH = 3  # strengths; a longer path pays for a Gram matrix of all the col
 FEW_COLUMNS = 40  # cost less to take at once than to choose from
 FEW_FOR_CONES = 200  # the same where each round compiles a cone program
 CHEAP_GRAM = 1e7  # n p² of a Gram matrix that costs less than a second round
+CLUSTERED_GRAM = 5e7  # the same for a path of SLOPE, whose clusters must settle anew in each round
 PATH_GRAM = 1000  # columns, up to which a tall path will come to need most of them
 COMPRESSED = 2000  # columns, up to which p + 1 rows may stand in for tall data
 LONG_SIGNAL = (
@@ -203,6 +204,8 @@ def takes_all_columns(scaled: Scaled, strength: Strength, compiles: bool) -> boo
         )
     if scaled.quadratic and not scaled.design.sparse:
         if len(strength) > SHORT_PATH:
+            if any(term.ranks for term in regulariser.prox_terms) and not compiles:
+                return p <= min(n, PATH_GRAM) or n * p * p <= CLUSTERED_GRAM
             return p <= min(n, PATH_GRAM)
         if n * p * p <= CHEAP_GRAM and p <= 2 * n and not compiles and regulariser.simple:
             return True

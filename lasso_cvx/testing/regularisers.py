@@ -73,7 +73,7 @@ def _trait_claims(term: ProxTerm, points: Vector, rng: np.random.Generator) -> C
     if term.entrywise:
         by_column = separates(term.value, np.arange(p), points, rng)
         yield "`entrywise` is declared, so `value` must be a sum over single columns", by_column
-    if (ranks := getattr(term, "ranks", None)) is None:
+    if (ranks := term.ranks) is None:
         yield "`value` must be a sum over the `blocks`", separates(term.value, term.blocks, points, rng)
     else:  # zeros rank last, so a sorted norm may leave columns out although it does not separate
         ordered = np.sort(np.abs(ranks[0] * points))[:, ::-1]

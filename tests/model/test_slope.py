@@ -5,6 +5,7 @@ import pickle
 import cvxpy as cp
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import lasso_cvx as lc
 from lasso_cvx.model.penalties.slope import Slope, SortedNorm
@@ -89,7 +90,24 @@ def test_lam_max_paths_budgets_and_wrong_answers():
 def test_degrees_of_freedom_count_the_distinct_magnitudes():
     X, y, weights = data(60)
     choice = lc.select(lc.Problem(X, y, penalty=Slope(weights)), "bic", lams=10)
-    assert choice.df == pytest.approx([len(set(np.abs(b)) - {0}) for b in choice.path.coefs], abs=1e-3)
+    assert choice.df == pytest.approx([len(set(np.abs(b)) - {0}) for b in choice.path.coefs], abs=0)
+
+
+def test_degrees_of_freedom_need_no_matrix():
+    y, weights = np.random.default_rng(0).normal(size=3200), np.linspace(2, 1, 3200)
+    problem = lc.Problem(sp.eye_array(3200), y, penalty=Slope(weights), fit_intercept=False)
+    choice = lc.select(problem, "bic", lams=[1e-6], sigma=1.0)
+    assert np.count_nonzero(choice.path.coefs) > 3000
+    assert choice.df[0] == len(set(np.abs(choice.path.coefs[0])) - {0})
+
+
+def test_the_engine_takes_signs_and_l1_weights():
+    X, y, weights = data(20, 45)
+    penalty, signs = Slope(weights) + lc.penalties.L1(), lc.constraints.Bounds(0, None)
+    fit = lc.solve(lc.Problem(X, y, penalty=penalty, constraints=signs, lam=0.02))
+    expected = by_hand(X, y, weights, 0.02, extra=cp.norm1, constraints=lambda b: [b >= 0])
+    assert fit.certificate.objective == pytest.approx(expected, rel=1e-7)
+    assert set(fit.steps["engine"]) == {"CLUSTER_DESCENT"}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -146,7 +164,7 @@ def test_it_owns_its_weights_and_pickles():
 
 
 def test_a_working_set_gives_the_answer_for_all_columns():
-    X, y, _ = data(60, 600)
-    problem = lc.Problem(X, y, penalty=Slope(1 + np.arange(1, 601) ** -0.5), lam=0.2)
+    X, y, _ = data(60, 1200)
+    problem = lc.Problem(X, y, penalty=Slope(1 + np.arange(1, 1201) ** -0.5), lam=0.2)
     fit = lc.solve(problem)
-    assert fit.steps["columns"].max() < 300 and fit.certificate.relative_gap < 1e-10
+    assert fit.steps["columns"].max() < 600 and fit.certificate.relative_gap < 1e-10

@@ -73,7 +73,7 @@ def test_weights_units_and_free_and_excluded_columns():
 def test_lam_max_paths_budgets_and_cross_validation():
     X, y = data()
     problem = lc.Problem(X, y, loss=SquareRoot())
-    assert lc.lam_max(problem) == pytest.approx(np.abs(X.T @ (y - y.mean())).max() / 25 / y.std(), rel=1e-9)
+    assert lc.lam_max(problem) == pytest.approx(np.abs(X.T @ (y - y.mean())).max() / 25 / y.std(), rel=1e-13)
     path = lc.solve_path(problem, lams=20)
     assert path.relative_gaps.max() < 1e-10 and not path.coefs[0].any() and path.coefs[1].any()
     budgeted = lc.solve(problem.at(t=path.ts[5]))

@@ -74,13 +74,13 @@ class SortedNorm(ProxTerm):
     """sum_j weights_j |a * x|_(j). The weights fall from 1, and stay whole when some columns are taken.
 
     Columns held at zero rank last, so the term on a working set is that of the largest weights. The prox is
-    Euclidean in a * x, which makes the metric in x proportional to a². The term is blind to signs, but not
-    `absolute`: coefficients that tie at a bound need a multiplier to share out their weights.
+    Euclidean in a * x, which makes the metric in x proportional to a².
     """
 
     a: Vector
     weights: Vector
 
+    absolute = True
     homogeneous = True
     closed_form = False  # so that ties are made exact again in the user's units
 
@@ -90,16 +90,12 @@ class SortedNorm(ProxTerm):
 
     @property
     def blocks(self) -> Indices:
-        """Any set of columns can be a working set: see `violation`."""
         return np.arange(len(self.a))
 
     @cached_property
     def ranks(self) -> tuple[Vector, Vector]:
-        """a, and a weight for each rank among these columns, if the term is a sorted l1 norm."""
-        return self.a, self._padded(self.weights[: np.count_nonzero(self.a)])
-
-    def _padded(self, weights: Vector) -> Vector:
-        return np.concatenate([weights, np.zeros(len(self.a) - len(weights))])
+        count = np.count_nonzero(self.a)
+        return self.a, np.concatenate([self.weights[:count], np.zeros(len(self.a) - count)])
 
     @cached_property
     def _divisor(self) -> Vector:
@@ -172,11 +168,9 @@ class SortedNorm(ProxTerm):
         return self.ranks[1].cumsum()
 
     def violation(self, v: Vector, lam: float) -> Vector:
-        # Columns that were not taken may use up the largest weights, so these must do with the smallest.
-        weights = self._padded(self.weights[len(self.weights) - np.count_nonzero(self.a) :])
         size = np.abs(v) / self._divisor
         order, excess = np.argsort(-size), np.empty(len(v))
-        excess[order] = _pooled(size[order] - lam * weights)
+        excess[order] = _pooled(size[order] - lam * self.ranks[1])
         # The columns of a pool share one excess. The most correlated should be the first to join.
         return np.where(excess > 0, excess * size / (size.max() or 1.0), excess) * self.a
 

@@ -72,7 +72,8 @@ def _lam_max(scaled: Scaled) -> float:
         least = _along_one_column(scaled, null.x[0], eta)
         lam = least or 0.1 * natural_lam(scaled)
         return _dinkelbach(scaled, null.x[0], eta, lam, rising=least > 0) * (1 + SOLVER_MARGIN)
-    if scaled.needs_dual_solve:
+    # The only corner of a root mean square is at a perfect fit, which was dealt with above.
+    if regulariser.has_multipliers or not (fit.differentiable or fit.root_mean_square):
         return _dinkelbach(scaled, 0 * null.x[0], eta, _first_guess(regulariser, correlation, null.nu))
     return _dual_norm(corner, correlation)
 

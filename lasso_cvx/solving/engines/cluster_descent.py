@@ -29,7 +29,9 @@ class ClusterDescent(Refiner):
 
     def solve(self, working: WorkingSet, lams: Vector, start: Points, external: bool) -> Result:
         scaled, regulariser, gram = working.scaled, working.regulariser, working.gram_factor().gram
-        a, weights = regulariser.prox_terms[0].ranks  # type: ignore[attr-defined]
+        ranks = regulariser.prox_terms[0].ranks
+        assert ranks is not None
+        a, weights = ranks
         (lower, upper), table = regulariser.bounds, np.zeros((6, len(a)))
         barriers = np.where([upper > 0, lower < 0], 0.0, np.inf)
         table[loops.LINEAR], table[loops.SCALE] = -scaled.null_correlation[working.selector], a

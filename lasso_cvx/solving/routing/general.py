@@ -48,12 +48,12 @@ def is_native(scaled: Scaled) -> bool:
 
 def _is_sorted(regulariser: Regulariser) -> bool:
     """Whether a term is a sorted l1 norm, whose linear program has a constraint for each pair of columns."""
-    return any(getattr(term, "ranks", None) for term in regulariser.prox_terms)
+    return any(term.ranks for term in regulariser.prox_terms)
 
 
 def _has_clusters(regulariser: Regulariser) -> bool:
     """Whether a sorted l1 norm has only a ridge beside it, and l1 weights and signs on its own columns."""
-    if not _is_sorted(regulariser) or regulariser.has_multipliers or not _bounds_signs(regulariser):
+    if not _is_sorted(regulariser) or regulariser.has_multipliers:
         return False
     free = ~regulariser.prox_terms[0].covered
     return not regulariser.l1[free].any() and all(
@@ -61,13 +61,8 @@ def _has_clusters(regulariser: Regulariser) -> bool:
     )
 
 
-def _bounds_signs(regulariser: Regulariser) -> bool:
-    """Whether every bound is 0."""
-    return all((np.isinf(side) | (side == 0)).all() for side in regulariser.box or ())
-
-
 def _is_linear_program(fit: DataFit, regulariser: Regulariser) -> bool:
     """Whether each residual and each coefficient has a linear cost on either side of zero."""
     if fit.kink is None or fit.differentiable or not fit.coercive:
         return False
-    return regulariser.simple and regulariser.ridge is None and _bounds_signs(regulariser)
+    return regulariser.simple and regulariser.ridge is None and regulariser.bounds_signs
