@@ -70,6 +70,5 @@ def imported_by(module):
 def test_there_is_no_import_circle():
     modules = TREES.keys() - {"lasso_cvx"}
     graph = {module: modules & set(imported_by(module)) for module in modules}
-    graph["lasso_cvx.solving.plan"] -= {name for name in modules if ".routing" in name}  # parts of the plan
     assert "lasso_cvx.model.problem" in graph["lasso_cvx.solving.solution"]
     assert len(list(TopologicalSorter(graph).static_order())) == len(modules)  # a circle raises, and is named

@@ -7,7 +7,7 @@ has. So vectors are pairs of floats, and differences are kept as a product of fi
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from math import comb
 from typing import Any, NamedTuple
 
@@ -180,7 +180,7 @@ def _fused_multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
     return a(a, a, a), lambda context, builder, signature, arguments: builder.fma(*arguments)
 
 
-@compiled
+@partial(compiled, reorders=False)  # reordering these sums would cancel the errors that they find
 def _accumulate(entries: Vector, high: Vector, low: Vector, sum_high: Vector, sum_low: Vector) -> None:
     """Add entries * (high + low) to a pair. One entry stands for all."""
     constant, first = len(entries) == 1, entries[0]
@@ -194,6 +194,3 @@ def _accumulate(entries: Vector, high: Vector, low: Vector, sum_high: Vector, su
         rounded = total + error
         part = rounded - total
         sum_high[i], sum_low[i] = rounded, (total - (rounded - part)) + (error - part)
-
-
-_accumulate.targetoptions["fastmath"] = False  # reordering these sums would cancel the errors that they find

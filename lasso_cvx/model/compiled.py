@@ -29,12 +29,13 @@ class _OptionalCache(FunctionCache):
             super().save_overload(sig, data)
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+def compiled(function: Callable[..., Any], reorders: bool = True) -> Any:
     """Compile on first use, and cache on disk where that is possible.
 
-    Sums may be reordered, which lets them use vector units; inf and NaN keep their meaning.
+    If it `reorders`, sums may be reordered, which lets them use vector units; inf and NaN keep their meaning.
     """
-    kernel = numba.njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})(function)
+    fastmath = {"reassoc", "contract"} if reorders else False
+    kernel = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
     with suppress(OSError, RuntimeError, ValueError):  # no folder can be written, or there is no source file
         # Numba renews a cached function when its own file changes, so the other files go in its name.
         if source := _source_of_callees(function):

@@ -189,6 +189,11 @@ class ConcaveTerm(Term):
         return np.abs(self.gradient(x))
 
     @property
+    def power(self) -> tuple[Vector, float] | None:
+        """Weights a and the exponent q, if the term is sum_j |a_j x_j|^q."""
+        return None
+
+    @property
     def bends(self) -> tuple[Vector, Vector] | None:
         """The sizes between which each slope falls evenly from its first value to zero, if it does."""
         return None

@@ -34,9 +34,12 @@ def lam_grid(scaled: Scaled, count: int, ratio: float | None = None) -> Vector:
     """Scaled lams that fall geometrically from where the fit is zero, or nearly so.
 
     They end at `ratio` of that. By default it is 1e-3, or 1e-2 with no more observations than columns; a
-    penalty that is smooth at zero gets a longer range, because its fit shrinks more slowly.
+    penalty that is smooth at zero gets a longer range, because its fit shrinks more slowly. So does a trend,
+    by a factor of 100 for each order.
     """
     depth = 1e-3 if scaled.problem.largest_sample_size > scaled.design.shape[1] else 1e-2
+    if scaled.banded is not None and not scaled.banded.band.is_chain:
+        depth = 100.0**-scaled.banded.band.depth
     try:
         top = user_lam_max(scaled) / scaled.unit
     except SolveError:  # a grid needs only the right order of magnitude

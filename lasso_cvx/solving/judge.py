@@ -63,6 +63,12 @@ def judge(
     own answer is used: any dual point gives a valid one. `overlap` is the smaller of the split's two parts,
     which the penalty pays for twice.
     """
+    if scaled.banded is not None and not scaled.banded.band.is_chain and not intercept:
+        # A trend is proved as a spline in more digits than floats hold, and its rounding stands for it.
+        reference = dispatch(scaled, strength, None, np.inf)[0]
+        proved = reference.evidence
+        if np.array_equal(coef, proved.spread(proved.coef[reference.row])) and reference.error <= tol:
+            return Judgement(proved.certificate(reference.row, scaled.problem, tol), proved, reference)
     if isinstance(strength, LossLimit):
         return _judge_within(scaled, strength, coef, intercept, tol, overlap)
     with np.errstate(over="ignore", invalid="ignore"):

@@ -50,9 +50,9 @@ def test_the_safeguarded_engine_suits_the_columns():
         engine = plan.safeguarded(working(*shape, **options))
         return engine.linear_system, engine.by_sweeps
 
-    assert mode(20, plan.WIDE, penalty=P.Bridge(1.5)) == (False, False)
-    assert mode(20, plan.WIDE + 1, penalty=P.Bridge(1.5)) == (True, False)
-    assert mode(400, plan.SPARSE_SWEEPS, sparse=True) == (False, True)
+    assert mode(20, plan.engines.WIDE, penalty=P.Bridge(1.5)) == (False, False)
+    assert mode(20, plan.engines.WIDE + 1, penalty=P.Bridge(1.5)) == (True, False)
+    assert mode(400, plan.engines.SPARSE_SWEEPS, sparse=True) == (False, True)
 
 
 def test_solvers_are_those_that_can_take_the_problem():

@@ -103,12 +103,12 @@ class ConcaveSearch:
         gram, x = np.ascontiguousarray(working.gram_factor().gram[:k, :k]), working.last.x[0].copy()
         term, excluded = self._term(lam).take(working.columns), self.excluded[working.selector]
         correlation, value, sweeps = scaled.null_correlation[working.selector], 0.0, 1
-        if term.bends is None:
-            a, q = term.power  # type: ignore[attr-defined]
+        if term.power is not None:
+            a, q = term.power
             table = np.array([correlation, lam * a**q, term.threshold(lam)])
             table[1:, excluded] = 1e100
             value = scaled.null_objective + search(gram, table, q, x, SMOOTHINGS)
-        else:
+        elif term.bends is not None:
             slopes, ridge = np.where(excluded, 1e100, lam * term.slopes(0 * x)), working.regulariser.ridge
             table = np.array([correlation, slopes, *term.bends, 0 * x if ridge is None else lam * ridge])
             sweeps = restart(gram, table, x) if self.is_cold and not rough else 0

@@ -13,10 +13,9 @@ import scipy.linalg as la
 
 from lasso_cvx.model.arrays import EPS, Indices, Mask, Vector
 from lasso_cvx.model.regulariser import Regulariser
-from lasso_cvx.model.strength import Strength
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.engines import block_kernels as kernels
-from lasso_cvx.solving.engines.base import Refiner, Result, Solver
+from lasso_cvx.solving.engines.base import Refiner, Result
 from lasso_cvx.solving.engines.block_penalty import (
     DIAGONAL,
     L1,
@@ -81,16 +80,6 @@ class BlockDescent(Refiner):
                 found += [(np.nan * found[-1][0], np.nan, weaker, u) for weaker in lams[k + 1 :]]
                 break
         return Result(Points(*map(np.array, zip(*found))), blocks.sweeps - before, converged)
-
-
-class WholeBlockDescent(Solver):
-    """Block descent on all the columns, at one lam."""
-
-    name = BlockDescent.name
-
-    def solve(self, working: WorkingSet, strength: Strength) -> Result:
-        working.add()
-        return BlockDescent().solve(working, strength.values, working.last, False)
 
 
 class _Copies:

@@ -1,1 +1,0 @@
-"""Parts of the plan, by family of terms."""
