@@ -45,7 +45,7 @@ class RiskSets:
         self.log_weight = np.log(w / w.min())
 
     def _by_stage(self, values: Vector | Mask) -> Vector:
-        return np.bincount(self.stage, values)
+        return np.bincount(self.stage, values).astype(float)
 
     def _shares(self, eta: Vector) -> tuple[Vector, Vector, Vector, Vector]:
         hazards = eta[self.order] + self.log_weight

@@ -12,7 +12,7 @@ from lasso_cvx.solving.engines.working_set import WorkingSet
 
 BLOCKS = (40, 28, 20, 14, 10)  # how many points one matrix product may check together
 # A point that fails is solved all over again. That is dear by sweeps, or by Newton steps on a large support.
-SHORT_BLOCK, DEAR_SUPPORT = 4, 250
+SHORT_BLOCK, DEAR_SUPPORT, KINKED_SUPPORT = 4, 250, 100
 # Columns that cost about as much to add as one more round does.
 DENSE_STRIDE, SPARSE_STRIDE, CONE_STRIDE = 32, 2000, 100
 BLOCK_STRIDE = 10  # the same in blocks of columns, where the penalty has them
@@ -107,6 +107,8 @@ class Growth:
         retrying, self._retrying = self._retrying, False
         dear = self._takes_newton_steps and _count(working.last.x) > DEAR_SUPPORT
         strengths = strengths[:SHORT_BLOCK] if self.spares_are_cheap or dear else strengths
+        if self.scaled.data_fit.kink and self._takes_newton_steps and _count(working.last.x) > KINKED_SUPPORT:
+            strengths = strengths[:1]  # slopes that saturate make a poor forecast, and no Hessian is shared
         if self.strength.budget or len(recent) < 2 or not recent[0][0] > recent[1][0] > strengths[-1]:
             return min(len(strengths), BLOCKS[-1])
         (earlier, old), (latest, correlation) = recent
