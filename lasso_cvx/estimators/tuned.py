@@ -48,7 +48,7 @@ class Tuned(Linear):
         """`select`'s arguments for the grid. As in `LassoCV`, eps=1 repeats the largest alpha."""
         if self.eps != 1 or not (self.alphas is None or is_whole(self.alphas)):
             return {"lams": self.alphas, "ratio": self.eps}
-        _, lams = make_grid(prepare(problem), lams=self.alphas)
+        _, lams = make_grid(prepare(problem, several=True), lams=self.alphas)
         return {"lams": np.full_like(lams, lams[0])}
 
     def get_metadata_routing(self) -> Any:

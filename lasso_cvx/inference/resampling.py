@@ -84,7 +84,7 @@ class _Refit:
         options = dict(self.options)
         if self.criterion is None:
             over, value = self.original.strength
-            return path_on(prepare(problem), over, np.array([value]), **options)[0]
+            return path_on(prepare(problem, several=True), over, np.array([value]), **options)[0]
         if self.criterion == "cv":
             # Fold the original rows, so that no row is tested against a copy of itself.
             folds = make_folds(self.original, options.pop("cv"), rng, options.pop("groups", None))

@@ -101,7 +101,7 @@ def regulariser_of(
     sd = pilot = None
     if problem.standardize:
         data = data or condition_data(problem)
-        sd = _standard_deviations(problem, data.columns)
+        sd = standard_deviations(problem, data.columns)
 
     def pilot_for(choice: Any) -> Vector:
         nonlocal pilot
@@ -116,7 +116,7 @@ def regulariser_of(
     return regulariser, pilot
 
 
-def _standard_deviations(problem: Statement, columns: Conditioned) -> Vector:
+def standard_deviations(problem: Statement, columns: Conditioned) -> Vector:
     constant = (columns.sd == 0) & ~columns.dead
     if constant.any():
         raise InputError(

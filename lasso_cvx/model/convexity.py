@@ -31,7 +31,7 @@ _UNREADABLE_CONES = ("OpRelEntrConeQuad", "SvecPSD")
 
 def check_user_loss(problem: Statement) -> None:
     """Call a loss that has no numeric methods on a variable, and refuse what it returns if that is unfit."""
-    n = problem.shape[0]
+    n = problem.shape[0] * problem.responses
     if not problem.loss.numeric:
         name = f"the loss {problem.loss!r}"
         loss, y, w, _ = rows_of(problem)
@@ -49,7 +49,7 @@ def check_user_loss(problem: Statement) -> None:
 def check_user_terms(problem: Statement) -> None:
     """The same for the user's penalties and constraints."""
     p = problem.shape[1]
-    b = cp.Variable(p, name="b")
+    b = cp.Variable(p if problem.responses == 1 else (p, problem.responses), name="b")
     for _, penalty in problem.penalty._summands():
         if isinstance(penalty, FunctionPenalty | Norm):
             name = f"the penalty {penalty!r}"
@@ -58,7 +58,7 @@ def check_user_terms(problem: Statement) -> None:
                 raise InputError(f"{name} is not a scalar. Add its entries up with cp.sum.")
         elif isinstance(penalty, Separable):
             name = f"the penalty {penalty!r}"
-            if _convex(name, penalty.expression, b).shape != (p,):
+            if _convex(name, penalty.expression, cp.Variable(p)).shape != (p,):
                 raise InputError(f"{name} must work entry by entry. Return one value per coefficient.")
     for k, constraint in enumerate(problem.constraints):
         if isinstance(constraint, FunctionConstraint):

@@ -21,9 +21,10 @@ from lasso_cvx.model.objective import objective_of
 from lasso_cvx.model.penalties import L1, Adaptive, Bridge, ElasticNet, Garotte
 from lasso_cvx.model.penalties.base import as_penalty
 from lasso_cvx.model.pickling import State, Versioned, unstamped
+from lasso_cvx.model.several import matrix_objective
 from lasso_cvx.model.statement import NOT_CONVEX, STRENGTHS, Statement
 
-DERIVED = ("names", "row_labels", "classes", "_checksum")  # the fields that are not arguments
+DERIVED = ("names", "row_labels", "classes", "response_names", "_checksum")  # the fields that are not arguments
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -35,6 +36,7 @@ class Problem(Summary, Statement, Versioned):
     X, y
         Arrays, lists, SciPy sparse matrices or data frames. The problem keeps a copy of every argument,
         except that it shares an X of over a megabyte, and refuses to go on if that is changed.
+        A y with K >= 2 columns is several responses: the coefficients are then a (p, K) matrix.
     loss, penalty
         From `lc.losses` and `lc.penalties`, or functions of CVXPY expressions. By default, the lasso's.
     lam, t, s, max_loss
@@ -68,7 +70,7 @@ class Problem(Summary, Statement, Versioned):
     row_labels
         The pandas index of X, or else of y or the sample weights, or None.
     classes
-        For a loss of two classes, the labels that y's 0 and 1 stand for.
+        For a loss of two classes, the labels that y's 0 and 1 stand for. For `Multinomial`, all the labels.
     """
 
     __module__ = "lasso_cvx"
@@ -102,7 +104,7 @@ class Problem(Summary, Statement, Versioned):
         X, total = ownership.held_matrix(X, names)
         n, p = X.shape
         loss = Squared() if loss is None else validation.as_loss(loss)
-        y, classes = validation.response(y, n, loss)
+        given, (y, classes) = y, validation.response(y, n, loss)
         vars(self).update(
             X=X,
             y=y,
@@ -110,6 +112,7 @@ class Problem(Summary, Statement, Versioned):
             row_labels=None if row_labels is None else row_labels.copy(deep=True),
             _checksum=total,
             classes=classes,
+            response_names=arrays.column_names(given, "y") if y.ndim == 2 else None,
             loss=loss,
             penalty=L1() if penalty is None else as_penalty(penalty),
             fit_intercept=validation.flag(fit_intercept, "fit_intercept") and not loss.shift_invariant,
@@ -141,6 +144,8 @@ class Problem(Summary, Statement, Versioned):
     @property
     def form(self) -> str:
         """The variant's name."""
+        if self.responses > 1:
+            return "multinomial lasso" if self.classes else "multi-response lasso"
         if isinstance(self.loss, Logistic) and isinstance(self.penalty, L1):
             return "logistic lasso"
         if isinstance(self.loss, Squared) and isinstance(self.penalty, L1):
@@ -205,7 +210,11 @@ class Problem(Summary, Statement, Versioned):
         other = Problem(**kept | changes)
         if "X" in kept and self._checksum is not None:
             ownership.require_checksum(other._checksum, self._checksum)
+        if "y" in kept:
+            vars(other).update(response_names=self.response_names)
         if "y" in kept and other.classes and self.classes:
+            if len(other.classes) < len(self.classes):
+                raise InputError("a class is empty among these rows. Build a new problem without it.")
             vars(other).update(classes=self.classes)
         if keeps_rows and self.row_labels is not None:
             vars(other).update(row_labels=self.row_labels)
@@ -236,7 +245,7 @@ class Problem(Summary, Statement, Versioned):
         intercept
             None stands for the best intercept for these coefficients.
         """
-        return objective_of(self, coef, intercept)
+        return (objective_of if self.responses == 1 else matrix_objective)(self, coef, intercept)
 
     def __getstate__(self) -> State:
         self.require_unchanged()
@@ -260,7 +269,9 @@ class Problem(Summary, Statement, Versioned):
         lines += [(name, getattr(self, name)) for name in STRENGTHS if getattr(self, name) is not None]
         if self.constraints:
             lines.append(("constraints", ", ".join(map(repr, self.constraints))))
-        if self.classes:
+        if self.responses > 1:
+            lines.append(("classes" if self.classes else "responses", self.responses))
+        elif self.classes:
             lines.append(("positive class", repr(self.classes[1])))
         options = [
             "intercept" if self.fit_intercept else "no intercept",

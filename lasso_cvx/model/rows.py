@@ -9,6 +9,7 @@ import numpy as np
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.data_fit import DataFit, bind
 from lasso_cvx.model.losses import BaseLoss
+from lasso_cvx.model.losses.multinomial import Softmax
 from lasso_cvx.model.losses.shifted import shifted
 from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.statement import Statement
@@ -39,12 +40,22 @@ def rows_of(problem: Statement, chosen: Any = slice(None)) -> Rows:
     """The rows at these positions, or under this mask."""
     y, weights = read_only(problem.y[chosen]), problem.sample_weight
     w = np.full(len(y), 1 / len(y)) if weights is None else weights[chosen] / weights[chosen].sum()
+    if problem.responses > 1:
+        return _stacked(problem, y, w)
     data = {name: read_only(values[chosen]) for name, values in problem.row_data.items()}
     loss, y = problem.loss.for_rows(y, w, data)
     if problem.offset is None:
         return Rows(loss, y, w, None)
     offset = problem.offset[chosen]
     return Rows(loss, y - offset, w, None) if loss.of_residuals else Rows(loss, y, w, offset)
+
+
+def _stacked(problem: Statement, y: Vector, w: Vector) -> Rows:
+    """K responses as one, each after the other. Their mean loss is the problem's over K."""
+    K = problem.responses
+    if problem.loss.multiclass:
+        return Rows(Softmax(K), 1.0 * (y == np.arange(K)[:, None]).ravel(), np.tile(w / K, K), None)
+    return Rows(problem.loss, y.T.ravel(), np.tile(w / K, K), None)
 
 
 def counted_rows(problem: Statement) -> Rows:

@@ -76,6 +76,11 @@ class Scaled:
         )  # fmt: skip
 
     @property
+    def origin(self) -> Any:
+        """With several responses, what turns the vector of coefficients into a matrix and intercepts."""
+        return None
+
+    @property
     def loss(self) -> Any:
         return self.data_fit.loss
 

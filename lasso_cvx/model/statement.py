@@ -13,7 +13,7 @@ from lasso_cvx.model import arrays, ownership
 from lasso_cvx.model.arrays import Matrix, Names, Vector
 from lasso_cvx.model.constraints import Constraint
 from lasso_cvx.model.labels import shared_index
-from lasso_cvx.model.losses import BaseLoss
+from lasso_cvx.model.losses import BaseLoss, Loss
 from lasso_cvx.model.moments import checksum
 from lasso_cvx.model.penalties import Penalty
 
@@ -28,7 +28,8 @@ class Statement:
     X: Matrix
     y: Vector
     names: Names
-    classes: tuple[Any, Any] | None
+    classes: tuple[Any, ...] | None
+    response_names: Names
     loss: BaseLoss
     penalty: Penalty
     lam: float | None
@@ -51,6 +52,27 @@ class Statement:
     def shape(self) -> tuple[int, int]:
         """Rows and columns of X."""
         return self.X.shape
+
+    @property
+    def responses(self) -> int:
+        """How many columns the coefficients have: one for each of y's, or for each of several classes."""
+        if self.loss.multiclass:
+            return len(self.classes or ())
+        return self.y.shape[1] if self.y.ndim == 2 and isinstance(self.loss, Loss) else 1
+
+    @property
+    def response_labels(self) -> Sequence[Hashable]:
+        """A label for each of those columns: its class, its name, or y0, y1, ..."""
+        named = self.classes if self.loss.multiclass else self.response_names
+        return named or tuple(f"y{k}" for k in range(self.responses))
+
+    def require_one_response(self, what: str) -> None:
+        """Refuse several responses, for something that is defined for a vector of coefficients."""
+        if self.responses > 1:
+            raise InputError(
+                f"{what} needs a vector of coefficients, but this problem has {self.responses} responses or "
+                "classes, and so a matrix. Pass one response, or two classes with logistic loss."
+            )
 
     @property
     def counts_rows(self) -> bool:

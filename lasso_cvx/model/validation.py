@@ -5,18 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model import arrays, frames
 from lasso_cvx.model.arrays import Indices, Names, Vector
 from lasso_cvx.model.conditioning import condition_data, regulariser_of
+from lasso_cvx.model.constraints import Bounds, FunctionConstraint
 from lasso_cvx.model.convexity import check_user_loss, check_user_terms
 from lasso_cvx.model.feasibility import feasible_point
 from lasso_cvx.model.labels import as_array
-from lasso_cvx.model.losses import BaseLoss, FunctionLoss
+from lasso_cvx.model.losses import BaseLoss, FunctionLoss, Loss
 from lasso_cvx.model.ownership import read_only
-from lasso_cvx.model.penalties import L1, Bridge, ElasticNet
+from lasso_cvx.model.penalties import L1, Bridge, ElasticNet, FunctionPenalty, MultiTask, Separable
 from lasso_cvx.model.rows import counted_rows
+from lasso_cvx.model.several import flatten, stacked_response
 from lasso_cvx.model.statement import NOT_CONVEX, Statement
 
 
@@ -37,14 +40,26 @@ def as_loss(loss: Any) -> BaseLoss:
     return FunctionLoss(loss)
 
 
-def response(y: Any, n: int, loss: BaseLoss) -> tuple[Vector, tuple[Any, Any] | None]:
-    """A read-only copy of y as numbers, and the labels of its two classes if it has them."""
+def response(y: Any, n: int, loss: BaseLoss) -> tuple[Vector, tuple[Any, ...] | None]:
+    """A read-only copy of y as numbers, and the labels of its classes if it has them."""
+    if loss.multiclass:
+        codes, names = labels(y, n, several=True)
+        return read_only(codes), names
+    if isinstance(loss, Loss) and not loss.binary and _has_columns(y, n):
+        matrix, _ = arrays.as_matrix(y, "y")
+        return read_only(matrix.toarray() if sp.issparse(matrix) else matrix.copy()), None
     vector, classes = labels(y, n) if loss.binary else (loss.read(y, n).copy(), None)
     return read_only(vector), classes
 
 
-def labels(y: Any, n: int) -> tuple[Vector, tuple[Any, Any]]:
-    """Two classes as 0 and 1, and their labels. The last, sorted or as ordered categories, is positive."""
+def _has_columns(y: Any, n: int) -> bool:
+    """Whether y has a row for each of X's, and several columns."""
+    shape = y.shape if hasattr(y, "shape") else as_array(y, "y").shape
+    return len(shape) == 2 and shape[0] == n and shape[1] > 1
+
+
+def labels(y: Any, n: int, several: bool = False) -> tuple[Vector, tuple[Any, ...]]:
+    """Classes as 0, 1, ..., and their labels, sorted or as ordered categories. Of two, the last is positive."""
     values = arrays.categories(y, n, "y", "row")
     if values.dtype.kind not in "OUST":
         arrays.per_row(values, n, "y")
@@ -52,15 +67,20 @@ def labels(y: Any, n: int) -> tuple[Vector, tuple[Any, Any]]:
         classes = np.unique(values)
     except TypeError:
         raise InputError("y mixes text and numbers. Pass two class labels of one type.") from None
-    if len(classes) != 2:
+    if several and values.dtype.kind == "f" and (classes % 1).any():
+        raise InputError("y holds fractions, but this loss needs class labels. Pass whole numbers or text.")
+    if len(classes) < 2 or (len(classes) > 2 and not several):
         found = "only one class" if len(classes) == 1 else f"{len(classes)} classes"
         raise InputError(
             f"this loss needs two classes, but y has {found}: {classes[:5].tolist()}. "
-            "Pass rows of exactly two classes, or compare one with the rest (y == label)."
+            "Pass rows of exactly two classes, or for more use lc.losses.Multinomial()."
         )
     order = frames.category_order(y)
-    negative, positive = sorted(classes.tolist(), key=None if order is None else order.index)
-    return (values == positive).astype(float), (negative, positive)
+    ordered = sorted(classes.tolist(), key=None if order is None else order.index)
+    codes = np.zeros(n)
+    for code, label in enumerate(ordered[1:], 1):
+        codes[values == label] = code
+    return codes, tuple(ordered)
 
 
 def sample_weights(weights: Any, n: int) -> Vector | None:
@@ -138,6 +158,8 @@ def check_terms(problem: Statement) -> None:
     rows = counted_rows(problem)
     if rows.y @ rows.y < 1e-280 and rows.y.any():
         raise InputError("y is too small to square (below 1e-140). Rescale it.")
+    if problem.responses > 1:
+        return _check_matrix_terms(problem)
     rows.loss.check(rows.y, problem.fit_intercept)
     always_fits = isinstance(problem.penalty, L1 | Bridge | ElasticNet) and problem.loss.numeric
     if always_fits and not problem.constraints and (problem.fit_intercept or not problem.standardize):
@@ -153,3 +175,23 @@ def check_terms(problem: Statement) -> None:
         check_user_terms(problem)
     if regulariser.box is not None or (regulariser.linear is not None and regulariser.linear.hard.any()):
         feasible_point(regulariser.scaled((data or condition_data(problem)).factor))
+
+
+def _check_matrix_terms(problem: Statement) -> None:
+    """The same for several responses."""
+    if problem.offset is not None or problem.row_data or not problem.convex:
+        problem.require_one_response("an offset, row_data or a penalty that is not convex")
+    known = L1 | ElasticNet | Bridge | Separable | MultiTask | FunctionPenalty | Bounds | FunctionConstraint
+    for term in [*(penalty for _, penalty in problem.penalty._summands()), *problem.constraints]:
+        if not isinstance(term, known):
+            raise InputError(
+                f"{term!r} is defined for a vector of coefficients, but with several responses they are a "
+                "matrix. Use MultiTask(), an entrywise penalty, Bounds, or a CVXPY function of the matrix."
+            )
+    check_user_loss(problem)
+    if isinstance(problem.penalty, L1 | ElasticNet | MultiTask) and not problem.constraints:
+        stacked_response(problem)
+        return
+    check_user_terms(problem)
+    flat = flatten(problem)
+    feasible_point(flat.regulariser.scaled(flat.factor))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -124,11 +124,23 @@ class Certificate(Summary, Versioned):
             return super().__getstate__() | {"_duals": None}
         return super().__getstate__()
 
+    def as_matrix(self, shape: tuple[int, ...]) -> Certificate:
+        """The same, where the coefficients are a vector that starts with the rows of a matrix."""
+        parts: Any = {
+            name: getattr(self, name)[: shape[0] * shape[1]].reshape(shape)
+            for name in ("coef", "gradient", "residuals")
+        }
+        return replace(self, **parts)
+
     def to_frame(self) -> pd.DataFrame:
         """A row for each column of X: its coefficient, gradient, KKT residual, and what is known of zeros."""
         import pandas as pd
 
         table: dict[str, Any] = {"coef": self.coef, "gradient": self.gradient, "kkt_residual": self.residuals}
+        if self.coef.ndim == 2:  # a row for each column and response
+            axes = [labels_of(self.names, len(self.coef)), range(self.coef.shape[1])]
+            entries = {name: values.ravel() for name, values in table.items()}
+            return pd.DataFrame(entries, index=pd.MultiIndex.from_product(axes))
         for name in ("false_nonzero", "missing_nonzero", "proved_zero"):
             if (columns := getattr(self, name + "s")) is not None:
                 table[name] = np.isin(np.arange(len(self.coef)), columns)

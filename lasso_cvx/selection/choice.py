@@ -91,7 +91,7 @@ def select(
     """
     solver, tol = solver_name(solver), as_number(tol, "tol", positive=True)
     several = isinstance(problem, Mapping)
-    prepared = _prepare_each(problem) if isinstance(problem, Mapping) else {None: prepare(problem)}
+    prepared = _prepare_each(problem) if isinstance(problem, Mapping) else {None: prepare(problem, several=True)}
     _check(criterion, rule, groups, score, sigma, all(scaled.quadratic for scaled in prepared.values()))
     if several:
         require_comparable(prepared, criterion, score is not None)
@@ -228,7 +228,7 @@ def _prepare_each(problems: Mapping[Any, Problem]) -> dict[Any, Scaled]:
     prepared = {}
     for label, problem in problems.items():
         with naming(label):
-            prepared[label] = prepare(problem)
+            prepared[label] = prepare(problem, several=True)
     return prepared
 
 

@@ -20,7 +20,7 @@ def lam_max(problem: Problem) -> float:
     For a bridge with q < 1 it is a lam from which zero is proved to be the global minimum. With users'
     own CVXPY functions it is a little above the least.
     """
-    scaled = prepare(problem)
+    scaled = prepare(problem, several=True)
     top = user_lam_max(scaled)
     if np.isinf(top):
         raise InputError(
@@ -36,7 +36,7 @@ def lam_grid(scaled: Scaled, count: int, ratio: float | None = None) -> Vector:
     They end at `ratio` of that. By default it is 1e-3, or 1e-2 with no more observations than columns; a
     penalty that is smooth at zero gets a longer range, because its fit shrinks more slowly.
     """
-    depth = 1e-3 if scaled.problem.largest_sample_size > scaled.design.shape[1] else 1e-2
+    depth = 1e-3 if scaled.problem.largest_sample_size > scaled.problem.shape[1] else 1e-2
     try:
         top = user_lam_max(scaled) / scaled.unit
     except SolveError:  # a grid needs only the right order of magnitude

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import Vector, as_floats, as_number, matching_matrix
+from lasso_cvx.model.arrays import Indices, Vector, as_floats, as_number, matching_matrix
 from lasso_cvx.model.display import Summary
 from lasso_cvx.model.ownership import read_only
 from lasso_cvx.model.pickling import State, Versioned
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.several import Origin
 from lasso_cvx.model.statement import NOT_CONVEX
 from lasso_cvx.model.strength import Budget, Lam, LossLimit
 from lasso_cvx.optimality.evidence import Evidence
@@ -48,10 +49,11 @@ class Path(Summary, Versioned):
     lams, ts, intercepts, objectives, relative_gaps
         A value for each point.
     coefs
-        A row for each point.
+        A row for each point. With K responses or classes, of shape (points, p, K).
     """
 
     __module__ = "lasso_cvx"
+    _origin: tuple[Any, ...] | None = None  # of several responses
 
     def __init__(
         self,
@@ -81,6 +83,9 @@ class Path(Summary, Versioned):
         self.lams = read_only(grid.copy() if over == "lam" else lams)
         self.ts = read_only(penalties if budgets is None else budgets.copy())
         self.relative_gaps = np.maximum(gaps, 0)
+        if scaled.origin is not None:
+            self._origin = tuple(scaled.origin)
+            self.coefs, self.intercepts = scaled.origin.split(self.coefs)
 
     def __getstate__(self) -> State:
         sources = [
@@ -121,7 +126,8 @@ class Path(Summary, Versioned):
         problem = self.problem.at(**{self.over: float(self.grid[k])})
         certificate = answer.evidence.certificate(answer.row, problem, self._tol)
         t = None if self.over == "lam" else float(self.ts[k])
-        return Solution.of(problem, answer, t, certificate, self._pilot, answer.steps)
+        origin = None if self._origin is None else Origin(*self._origin)
+        return Solution.of(problem, answer, t, certificate, self._pilot, answer.steps, origin)
 
     def __iter__(self) -> Iterator[Solution]:
         return (self[k] for k in range(len(self)))
@@ -144,7 +150,8 @@ class Path(Summary, Versioned):
         import pandas as pd
 
         order = np.lexsort((self.ts, -self.lams))
-        before, after = np.sign(self.coefs[order[:-1]]), np.sign(self.coefs[order[1:]])
+        signs = np.sign(self.coefs) if self.coefs.ndim == 2 else 1 * self.coefs.any(2)
+        before, after = signs[order[:-1]], signs[order[1:]]
         leaves, enters = (before != 0) & (after != before), (after != 0) & (after != before)
         found = [(k + 1, 0, j) for k, j in np.argwhere(leaves)]
         found += [(k + abs(int(before[k, j])), 1, j) for k, j in np.argwhere(enters)]
@@ -156,8 +163,12 @@ class Path(Summary, Versioned):
         return pd.DataFrame(rows, columns=["point", "lam", "t", "column", "event"])
 
     def linear_predictor(self, X: Any, offset: Any = None) -> Vector:
-        """intercept + X coef + offset, with a column for each point."""
+        """intercept + X coef + offset, with a column for each point. K responses give (rows, K, points)."""
         matrix = matching_matrix(X, self.coefs.shape[1], self.problem.names, "the new X")
+        if self.coefs.ndim == 3:
+            flat = self.coefs.transpose(1, 2, 0).reshape(matrix.shape[1], -1)
+            eta = (matrix @ flat).reshape(matrix.shape[0], -1, len(self)) + self.intercepts.T
+            return eta + self.problem.new_offset(offset, X, len(eta))[:, None, None]
         used = np.flatnonzero(self.coefs.any(0))
         used = used if len(used) < matrix.shape[1] / 4 else slice(None)  # type: ignore[assignment]
         eta = matrix[:, used] @ self.coefs[:, used].T + self.intercepts
@@ -173,12 +184,19 @@ class Path(Summary, Versioned):
         """The coefficients, with a row for each point, indexed by the grid."""
         import pandas as pd
 
-        return pd.DataFrame(
-            self.coefs, index=pd.Index(self.grid, name=self.over), columns=self.problem.labels, copy=True
-        )
+        columns: Any = self.problem.labels
+        if self.coefs.ndim == 3:
+            columns = pd.MultiIndex.from_product([columns, self.problem.response_labels])
+        index = pd.Index(self.grid, name=self.over)
+        return pd.DataFrame(self.coefs.reshape(len(self), -1), index=index, columns=columns, copy=True)
+
+    @property
+    def nonzeros(self) -> Indices:
+        """How many columns of X each point uses."""
+        return np.count_nonzero(self.coefs if self.coefs.ndim == 2 else self.coefs.any(2), axis=1)
 
     def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:
-        counts = np.count_nonzero(self.coefs, axis=1)
+        counts = self.nonzeros
         verdict = self[int(np.argmax([answer.error for answer in self._answers]))].certificate.verdict
         lines = [
             (self.over, f"{self.grid[0]:.6g} to {self.grid[-1]:.6g}"),
@@ -215,8 +233,9 @@ def solve_path(
         every point through it.
     """
     solver, tol = solver_name(solver), as_number(tol, "tol", positive=True)
-    scaled = prepare(problem)
+    scaled = prepare(problem, several=True)
     if isinstance(lams, str) and lams == "knots" and ts is None and ss is None:
+        problem.require_one_response("the path of knots")
         found = knots(scaled, solver, tol)
         return Path(
             scaled, "lam", np.array([answer.evidence.lam[answer.row] for answer in found]), None, found, tol

@@ -12,16 +12,20 @@ from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.penalties import Bridge
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.scaled_matrix import ScaledMatrix
 from lasso_cvx.solving.drivers.convex import exact_point
 from lasso_cvx.solving.drivers.outliers import widening
 
 
-def prepare(problem: Problem) -> Scaled:
-    """The conditioned problem, with its pilot fitted."""
+def prepare(problem: Problem, several: bool = False) -> Scaled:
+    """The conditioned problem, with its pilot fitted. `several` says that the caller takes several responses."""
     if not isinstance(problem, Problem):
         raise InputError(
             f"expected a Problem, not a {type(problem).__name__}. Build one, as in lc.lasso(X, y, lam=0.1)."
         )
+    if several and problem.responses > 1:
+        return ScaledMatrix.of(problem)
+    problem.require_one_response("this function")
     return Scaled.of(problem)
 
 

@@ -16,6 +16,7 @@ from lasso_cvx.model.display import Summary
 from lasso_cvx.model.pickling import State, Versioned
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.several import Origin
 from lasso_cvx.model.strength import Budget, Lam, Strength
 from lasso_cvx.optimality.certificate import Certificate
 from lasso_cvx.optimality.uniqueness import is_unique
@@ -43,7 +44,7 @@ class Solution(Summary, Versioned):
     Attributes
     ----------
     coef, intercept
-        In the units of X, with exact zeros.
+        In the units of X, with exact zeros. With K responses or classes, of shapes (p, K) and (K,).
     lam
         As given, or the one that gives the same fit: 0 if a budget is slack, or if max_loss is 0.
     t
@@ -78,12 +79,17 @@ class Solution(Summary, Versioned):
         certificate: Certificate,
         pilot: Vector | None,
         steps: tuple[Row, ...] = (),
+        origin: Origin | None = None,
     ) -> Solution:
         evidence, k = answer.evidence, answer.row
+        intercept: Any = float(evidence.intercept[k])
+        if origin is not None:
+            coef, intercept = origin.split(certificate.coef)
+            certificate = certificate.as_matrix(coef.shape)
         return cls(
             problem,
             certificate.coef.copy(),
-            float(evidence.intercept[k]),
+            intercept,
             certificate.lam if problem.lam is None else problem.lam,
             float(evidence.penalty[k]) if t is None else t,
             certificate.objective,
@@ -125,8 +131,8 @@ class Solution(Summary, Versioned):
 
     @property
     def support(self) -> Indices:
-        """The positions of the non-zero coefficients."""
-        return np.flatnonzero(self.coef)
+        """The positions of the non-zero coefficients; with several responses, of the rows that have one."""
+        return np.flatnonzero(self.coef if self.coef.ndim == 1 else self.coef.any(1))
 
     @property
     def shrinkage(self) -> Vector | None:
@@ -149,9 +155,9 @@ class Solution(Summary, Versioned):
 
     @cached_property
     def unique(self) -> bool | None:
-        """Whether no other optimum exists. None for users' own terms, concave ones, or a huge support."""
+        """Whether no other optimum exists. None for users' or concave terms, a matrix, or a huge support."""
         scaled = self._scaled()
-        if not (scaled.numeric and self.problem.convex):
+        if not (scaled.numeric and self.problem.convex) or self.problem.responses > 1:
             return None
         if self.problem.max_loss is not None and not 0 < self.lam < np.inf:
             return None
@@ -169,12 +175,12 @@ class Solution(Summary, Versioned):
         return is_unique(scaled, point, strength.budget)
 
     def _scaled(self) -> Scaled:
-        return prepare(self.problem)
+        return prepare(self.problem, several=True)
 
     def linear_predictor(self, X: Any, offset: Any = None) -> Vector:
         """intercept + X coef + offset. A data frame's columns are matched by name."""
         eta = matching_matrix(X, len(self.coef), self.problem.names, "the new X") @ self.coef + self.intercept
-        return eta + self.problem.new_offset(offset, X, len(eta))
+        return (eta.T + self.problem.new_offset(offset, X, len(eta))).T
 
     def predict(self, X: Any, offset: Any = None) -> Vector:
         """The fitted mean: for logistic loss the positive class's probability, for Poisson the rate."""
@@ -184,6 +190,8 @@ class Solution(Summary, Versioned):
         """A row for each column of X: its coefficient, and its pilot and shrinkage if it has them."""
         import pandas as pd
 
+        if self.coef.ndim == 2:
+            return pd.DataFrame(self.coef, self.problem.labels, list(self.problem.response_labels), copy=True)
         table = {"coef": self.coef, "pilot": self.pilot, "shrinkage": self.shrinkage}
         return pd.DataFrame({k: v for k, v in table.items() if v is not None}, index=self.problem.labels)
 
@@ -197,17 +205,27 @@ class Solution(Summary, Versioned):
         if n * p * p <= QUICK_UNIQUENESS and certificate.basis == "duality gap":
             with suppress(LassoCvxError):
                 lines += [] if self.unique is None else [("unique", "yes" if self.unique else "no")]
-        if self.problem.classes:
+        if self.coef.ndim == 2:
+            lines.append(("classes" if self.problem.classes else "responses", _row(self.problem.response_labels)))
+        elif self.problem.classes:
             lines.append(("positive class", repr(self.problem.classes[1])))
-        lines += [("non-zeros", f"{len(support)} of {len(self.coef)}"), ("intercept", self.intercept)]
+        lines += [("non-zeros", f"{len(support)} of {len(self.coef)}"), ("intercept", _row(self.intercept))]
         labels = self.problem.labels
-        lines += [(labels[j], float(self.coef[j])) for j in support[:10]]
+        lines += [(labels[j], _row(self.coef[j])) for j in support[:10]]
         lines += [("...", f"{len(support) - 10} more in .to_frame()")] if len(support) > 10 else []
         return f"Solution: {self.problem.form}, {certificate.verdict}", lines
 
 
+def _row(values: Any) -> object:
+    """One number as it is, or the first few of several as text."""
+    if isinstance(values, float):
+        return float(values)
+    shown = [f"{value:.4g}" if isinstance(value, float) else str(value) for value in values[:6]]
+    return ", ".join(shown + ["..."] * (len(values) > 6))
+
+
 def _duals(problem: Problem, coef: Vector, intercept: float) -> tuple[Vector, Vector | None] | None:
     """The dual point of an optimum that did not keep its own, by a solve that starts there."""
-    scaled = covering(prepare(problem), coef, intercept)
+    scaled = covering(prepare(problem, several=True), coef, intercept)
     start = scaled.from_user(coef, intercept)
     return clipped_answers(scaled, given_strength(scaled), None, np.inf, start=start)[0].evidence.duals

@@ -43,7 +43,7 @@ def solve(problem: Problem, solver: str | None = None, *, refine: bool = True, t
         If no answer could be certified.
     """
     solver, tol = solver_name(solver), as_number(tol, "tol", positive=True)
-    scaled = prepare(problem)
+    scaled = prepare(problem, several=True)
     strength = given_strength(scaled)
     if refine:
         answer = dispatch(scaled, strength, solver, tol, cvxpy_first=True)[0]
@@ -51,7 +51,7 @@ def solve(problem: Problem, solver: str | None = None, *, refine: bool = True, t
     else:
         answer, certificate = _unrefined(scaled, strength, solver, tol)
     t = strength.value if strength.budget else None
-    return Solution.of(problem, answer, t, certificate, scaled.pilot, answer.steps)
+    return Solution.of(problem, answer, t, certificate, scaled.pilot, answer.steps, scaled.origin)
 
 
 @widening

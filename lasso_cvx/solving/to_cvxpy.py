@@ -7,7 +7,9 @@ import numpy as np
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.rows import counted_matrix, counted_rows
+from lasso_cvx.model.several import as_matrix_expression
 from lasso_cvx.model.statement import NOT_CONVEX
 from lasso_cvx.solving.drivers.budget_range import full_penalty
 from lasso_cvx.solving.formulation import Formulation, formulate, require_size
@@ -20,13 +22,13 @@ def to_cvxpy(problem: Problem) -> Formulation:
     Nothing is conditioned or reduced, so it reads as one would write it. With no strength given,
     `form.strength` is a lam that has no value yet.
     """
-    scaled = prepare(problem)
+    scaled = prepare(problem, several=True)
     if not problem.convex:
         raise InputError(
             f"{NOT_CONVEX}, so this is no CVXPY problem. lc.solve finds a stationary point "
             "through a sequence of weighted lassos."
         )
-    require_size(problem.X.size)
+    require_size(problem.X.size * problem.responses)
     X, rows, regulariser = counted_matrix(problem), counted_rows(problem), scaled.user_regulariser
     budget = problem.t if problem.s is None else problem.s * full_penalty(scaled)
     strength = cp.Parameter(nonneg=True, name="lam" if budget is None else "t")
@@ -35,6 +37,10 @@ def to_cvxpy(problem: Problem) -> Formulation:
     if problem.penalty.shrinks_pilot and scaled.pilot is not None:
         pilot = np.where(scaled.pilot == 0, 1, scaled.pilot)  # a zero pilot's c is held at 0
         regulariser = regulariser.scaled(pilot)
+
+    if problem.responses > 1:
+        form = _of_matrix(problem, regulariser, strength, budget is not None)
+        return form if problem.max_loss is None else _with_limit(form, problem.max_loss, None)
 
     def loss(variable: cp.Expression, intercept: cp.Expression) -> cp.Expression:
         eta = X @ (variable if pilot is None else cp.multiply(pilot, variable))
@@ -57,6 +63,22 @@ def to_cvxpy(problem: Problem) -> Formulation:
             )
         form = _with_limit(form, problem.max_loss, equality)
     return form if pilot is None else replace(form, coef=cp.multiply(pilot, form.coef), shrinkage=form.coef)
+
+
+def _of_matrix(problem: Problem, regulariser: Regulariser, strength: cp.Parameter, budget: bool) -> Formulation:
+    """Several responses. The variable holds the rows of the coefficients, and then any intercepts."""
+    X, rows, (_, p), K = counted_matrix(problem), counted_rows(problem), problem.shape, problem.responses
+
+    def intercepts(variable: cp.Expression) -> cp.Expression:
+        return variable[p * K :] if problem.fit_intercept else cp.Constant(np.zeros(K))
+
+    def loss(variable: cp.Expression, _: cp.Expression) -> cp.Expression:
+        constant = np.ones((X.shape[0], 1)) @ cp.reshape(intercepts(variable), (1, K), order="C")
+        eta = X @ as_matrix_expression(variable, (p, K)) + constant
+        return K * rows.loss.average(cp.vec(eta, order="F"), rows.y, rows.w)
+
+    form = formulate(loss, regulariser, strength, budget=budget, intercept=False, split=problem.split)
+    return replace(form, coef=as_matrix_expression(form.coef, (p, K)), intercept=intercepts(form.coef))
 
 
 def _with_limit(form: Formulation, max_loss: float, equality: cp.Constraint | None) -> Formulation:

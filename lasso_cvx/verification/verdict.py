@@ -15,6 +15,7 @@ from lasso_cvx.solving.preparation import prepare
 from lasso_cvx.verification.candidate import as_candidate
 from lasso_cvx.verification.diagnosis import diagnose
 from lasso_cvx.verification.distance import distance_to
+from lasso_cvx.verification.matrices import certify_matrix
 from lasso_cvx.verification.screening import proved_zeros
 from lasso_cvx.verification.subject import Subject
 
@@ -37,6 +38,8 @@ def certify(problem: Problem, coef: Any, intercept: float | None = None, tol: fl
     InputError
         If the answer has NaN, inf or the wrong shape, or an intercept that the problem does not have.
     """
+    if isinstance(problem, Problem) and problem.responses > 1:
+        return certify_matrix(problem, coef, intercept, as_number(tol, "tol", positive=True))
     scaled, tol = prepare(problem), as_number(tol, "tol", positive=True)
     candidate = as_candidate(problem, coef, intercept)
     return explained(Subject(scaled, given_strength(scaled), candidate, tol))

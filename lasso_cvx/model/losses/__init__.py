@@ -7,12 +7,13 @@ from lasso_cvx.model.losses.hinge import Hinge
 from lasso_cvx.model.losses.huber import Huber
 from lasso_cvx.model.losses.joint import JointLoss
 from lasso_cvx.model.losses.logistic import Logistic
+from lasso_cvx.model.losses.multinomial import Multinomial
 from lasso_cvx.model.losses.poisson import Poisson
 from lasso_cvx.model.losses.quantile import Quantile
 from lasso_cvx.model.losses.square_root import SquareRoot
 from lasso_cvx.model.losses.squared import Squared
 
 __all__ = [
-    "BaseLoss", "Cox", "FunctionLoss", "Hinge", "Huber", "JointLoss", "Kink", "Logistic", "Loss", "Poisson",
-    "Quantile", "Response", "SquareRoot", "Squared",
+    "BaseLoss", "Cox", "FunctionLoss", "Hinge", "Huber", "JointLoss", "Kink", "Logistic", "Loss",
+    "Multinomial", "Poisson", "Quantile", "Response", "SquareRoot", "Squared",
 ]  # fmt: skip

@@ -41,6 +41,8 @@ class BaseLoss:
     ----------
     binary
         y holds two class labels, which are coded as 0 and 1.
+    multiclass
+        y holds class labels, which are coded as 0, 1, 2, ..., and each class has its own prediction.
     likelihood
         The loss is half the deviance of a model, so AIC and BIC apply and cross-validation doubles it.
     of_residuals
@@ -52,6 +54,7 @@ class BaseLoss:
     """
 
     binary = False
+    multiclass = False
     likelihood = False
     of_residuals = False
     shift_invariant = False

@@ -8,6 +8,7 @@ from lasso_cvx.model.penalties.elastic_net import L1, ElasticNet
 from lasso_cvx.model.penalties.folded_concave import MCP, SCAD
 from lasso_cvx.model.penalties.generalized import Fused, Generalized
 from lasso_cvx.model.penalties.group import Group
+from lasso_cvx.model.penalties.multi_task import MultiTask
 from lasso_cvx.model.penalties.norm import Norm
 from lasso_cvx.model.penalties.overlapping_group import OverlappingGroup
 from lasso_cvx.model.penalties.separable import Separable
@@ -18,6 +19,6 @@ from lasso_cvx.model.regulariser import Regulariser
 
 __all__ = [
     "L1", "MCP", "SCAD", "Adaptive", "Bridge", "Columns", "ConcaveTerm", "ElasticNet", "FunctionPenalty",
-    "Fused", "Garotte", "Generalized", "Group", "LinearTerm", "Norm", "OverlappingGroup", "Penalty",
-    "ProxTerm", "Proximal", "Regulariser", "Separable", "Slope", "Sum", "Trend",
+    "Fused", "Garotte", "Generalized", "Group", "LinearTerm", "MultiTask", "Norm", "OverlappingGroup",
+    "Penalty", "ProxTerm", "Proximal", "Regulariser", "Separable", "Slope", "Sum", "Trend",
 ]  # fmt: skip

@@ -27,6 +27,7 @@ class Columns(NamedTuple):
     weights: Vector
     names: Names
     pilot: Callable[[Any], Vector]
+    responses: int = 1  # with several, each column's weight comes that many times in a row
 
 
 class Penalty:

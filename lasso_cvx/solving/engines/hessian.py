@@ -60,7 +60,7 @@ class LossHessian:
     @cached_property
     def sparse_root(self) -> tuple[sp.csc_array, Vector, Vector]:
         """For a sparse design, S, m and the diagonal of the Hessian S'S - m m'."""
-        X, scale, root = self.design.matrix, self.design.scale, np.sqrt(self.weights)
+        X, scale, root = self.design.matrix.tocsc(), self.design.scale, np.sqrt(self.weights)
         assert scale is not None
         values = X.data * root[X.indices] / np.repeat(scale, np.diff(X.indptr))
         S = with_entries(X, values)

@@ -1,0 +1,54 @@
+"""Multinomial logistic regression, with a column of coefficients for every class."""
+
+from dataclasses import dataclass
+
+import cvxpy as cp
+import numpy as np
+from scipy.special import softmax
+
+from lasso_cvx.model.arrays import Vector
+from lasso_cvx.model.losses.base import BaseLoss
+
+
+@dataclass(frozen=True)
+class Multinomial(BaseLoss):
+    """log(sum_k exp(eta_k)) - eta_y, where y holds class labels.
+
+    The coefficients have a column for each of `problem.classes`. The intercepts sum to zero.
+    """
+
+    multiclass = True
+    likelihood = True
+
+    @property
+    def numeric(self) -> bool:
+        return True
+
+    def mean(self, eta: Vector) -> Vector:
+        """The classes' probabilities, which run along the second axis."""
+        return softmax(eta, axis=1)
+
+
+class Softmax(BaseLoss):
+    """The same loss, over K, of predictions and 0/1 indicators that come one class after the other.
+
+    Each class's `shift` is added to its predictions.
+    """
+
+    binary = True
+    likelihood = True
+
+    def __init__(self, classes: int, shift: Vector | None = None) -> None:
+        self.classes, self.shift = classes, np.zeros(classes) if shift is None else shift
+
+    @property
+    def numeric(self) -> bool:
+        return True
+
+    def average(self, eta: cp.Expression, y: Vector, w: Vector) -> cp.Expression:
+        eta = eta + self.shift.repeat(len(y) // self.classes) if self.shift.any() else eta
+        by_class = cp.reshape(eta, (self.classes, len(y) // self.classes), order="C")
+        return w[: by_class.shape[1]] @ cp.log_sum_exp(by_class, axis=0) - (w * y) @ eta
+
+    def __repr__(self) -> str:
+        return "Multinomial()"

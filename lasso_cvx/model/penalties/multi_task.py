@@ -1,0 +1,20 @@
+"""The multi-task lasso (Obozinski, Taskar and Jordan, 2010)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lasso_cvx.model.penalties.base import Columns, Penalty
+from lasso_cvx.model.penalties.group import GroupNorms
+from lasso_cvx.model.regulariser import Regulariser
+
+
+@dataclass(frozen=True)
+class MultiTask(Penalty):
+    """sum_j w_j |B_j|_2 over the rows of a (p, K) coef, so a column serves all the responses or none."""
+
+    def regulariser(self, columns: Columns) -> Regulariser:
+        if columns.responses == 1:
+            return Regulariser(columns.weights)
+        row = np.arange(len(columns.weights)) // columns.responses
+        return Regulariser(0 * columns.weights, prox_terms=(GroupNorms(columns.weights, row),))
