@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
@@ -19,7 +19,7 @@ from lasso_cvx.errors import InputError
 from lasso_cvx.estimators.parameters import changes_under, nested_parameters, with_parameters
 from lasso_cvx.model import arrays, frames, labels
 from lasso_cvx.model.arrays import Vector
-from lasso_cvx.model.losses import Logistic, Poisson
+from lasso_cvx.model.losses import Logistic, Loss, Multinomial, Poisson
 from lasso_cvx.model.pickling import State, stamped, unstamped
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.validation import by_row, named_columns
@@ -118,7 +118,8 @@ class Linear(BaseEstimator):
             arrays.require_finite(arrays.as_floats(y, "y"), None, "y")
             return y
         with _as_input_error():
-            return validate_data(self, y=y)
+            several = isinstance(self, RegressorMixin) and np.asarray(y).shape[1:] > (1,)
+            return validate_data(self, y=y, multi_output=several)
 
     def _pose(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, **options: Any) -> Problem:
         _require_not_reordered(y, labels.shared_index(X=X, sample_weight=sample_weight, groups=groups))
@@ -134,7 +135,7 @@ class Linear(BaseEstimator):
         return Problem(X, y, loss=self._loss_for(y), sample_weight=sample_weight, **options)
 
     def _keep(self, fit: Solution) -> None:
-        self.coef_: Any = fit.coef
+        self.coef_: Any = fit.coef.T
         self.intercept_: Any = fit.intercept
         self._needs_offset = fit.problem.offset is not None
         self.alpha_, self.t_, self.solver_ = fit.lam, fit.t, fit.solver
@@ -147,8 +148,9 @@ class Linear(BaseEstimator):
         unchecked = names and arrays.is_pandas(X) and X.ndim == 2 and not hasattr(self, "feature_names_in_")
         if unchecked and set(X.columns) == set(names):
             X = X.iloc[:, arrays.name_order(X.columns, names, "the new X")]
-        eta = self._validated(X, reset=False).matrix @ self.coef_.ravel() + self.intercept_
-        return eta + arrays.new_offset(offset, X, len(eta), self._needs_offset)
+        coef = self.coef_.T if np.size(self.intercept_) > 1 else self.coef_.ravel()
+        eta = self._validated(X, reset=False).matrix @ coef + self.intercept_
+        return (eta.T + arrays.new_offset(offset, X, len(eta), self._needs_offset)).T
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -156,11 +158,15 @@ class Linear(BaseEstimator):
         return tags
 
 
+def _is_of_classes(loss: Any) -> bool:
+    return getattr(loss, "binary", False) or getattr(loss, "multiclass", False)
+
+
 class Regressor(RegressorMixin, Linear):
     """Any loss but those of classes."""
 
     def _loss_for(self, y: Any) -> Any:
-        if getattr(self.loss, "binary", False):
+        if _is_of_classes(self.loss):
             raise InputError(f"{self.loss!r} predicts classes. Use LassoClassifier or LassoClassifierCV.")
         return self.loss
 
@@ -182,6 +188,7 @@ class Regressor(RegressorMixin, Linear):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = self.loss is None or isinstance(self.loss, Loss)
         tags.target_tags.positive_only = isinstance(self.loss, Poisson)
         return tags
 
@@ -193,35 +200,38 @@ def _has_probabilities(classifier: Linear) -> bool:
 class Classifier(ClassifierMixin, Linear):
     """Logistic loss, or another `loss`, on two classes, of which `classes_[1]` is the positive one.
 
+    More classes get the multinomial loss.
     scikit-learn's metrics need `classes_` sorted, so the order of a categorical y plays no part.
     """
 
     def _loss_for(self, y: Any) -> Any:
-        if self.loss is not None and not getattr(self.loss, "binary", False):
+        if self.loss is not None and not _is_of_classes(self.loss):
             raise InputError(f"{self.loss!r} is not a loss of classes. Pass Hinge(), or use LassoRegressor.")
         if not (y.dtype.kind in "biu" or (y.dtype.kind == "f" and (np.round(y) == y).all())):
             with _as_input_error():
                 check_classification_targets(y)
         self.classes_ = np.unique(y)
-        if len(self.classes_) > 2:
+        if len(self.classes_) > 2 and getattr(self.loss, "binary", False):
             raise InputError(
-                f"Only binary classification is supported. y has {len(self.classes_)} classes, so wrap the "
-                "estimator in sklearn.multiclass.OneVsRestClassifier."
+                f"Only binary classification is supported by {self.loss!r}. y has {len(self.classes_)} "
+                "classes, so pass loss=None, or wrap the estimator in sklearn.multiclass.OneVsRestClassifier."
             )
-        return Logistic() if self.loss is None else self.loss
+        default = Multinomial() if len(self.classes_) > 2 else Logistic()
+        return default if self.loss is None else self.loss
 
     def _keep(self, fit: Solution) -> None:
         super()._keep(fit)
-        self.coef_, self.intercept_ = fit.coef[None], np.array([fit.intercept])
+        self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(fit.intercept)
 
     def decision_function(self, X: Any, offset: Any = None) -> Vector:
-        """The log-odds of `classes_[1]`, or under the hinge loss its margin."""
-        return self._linear_predictor(X, offset)
+        """The log-odds of `classes_[1]`, or under the hinge loss its margin. More classes get a column each."""
+        eta = self._linear_predictor(X, offset)
+        return eta[:, 1] - eta[:, 0] if eta.shape[1:] == (2,) else eta
 
     def predict(self, X: Any, offset: Any = None) -> Any:
-        """The likelier class."""
-        positive = self.decision_function(X, offset) > 0
-        return self.classes_[positive.astype(np.intp)]
+        """The likeliest class."""
+        scores = self.decision_function(X, offset)
+        return self.classes_[scores.argmax(1) if scores.ndim == 2 else (scores > 0).astype(np.intp)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of rows that are classified rightly."""
@@ -230,14 +240,16 @@ class Classifier(ClassifierMixin, Linear):
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any, offset: Any = None) -> Vector:
         """A column of probabilities for each of `classes_`."""
-        return expit(np.outer(self.decision_function(X, offset), [-1, 1]))
+        scores = self.decision_function(X, offset)
+        return softmax(scores, axis=1) if scores.ndim == 2 else expit(np.outer(scores, [-1, 1]))
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any, offset: Any = None) -> Vector:
         """The logarithm of `predict_proba`, which stays finite where that rounds to 0."""
-        return log_expit(np.outer(self.decision_function(X, offset), [-1, 1]))
+        scores = self.decision_function(X, offset)
+        return log_softmax(scores, axis=1) if scores.ndim == 2 else log_expit(np.outer(scores, [-1, 1]))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = not getattr(self.loss, "binary", False)
         return tags

@@ -57,7 +57,7 @@ class LassoRegressor(Fixed, Regressor):
     Attributes
     ----------
     coef_, intercept_
-        In the units of X, with exact zeros.
+        In the units of X, with exact zeros. For a y with K > 1 columns, of shapes (K, p) and (K,).
     alpha_, t_
         The multiplier and the budget, whichever was given.
     certificate_, solver_
@@ -90,7 +90,8 @@ class LassoRegressor(Fixed, Regressor):
 class LassoClassifier(Fixed, Classifier):
     """Minimise mean logistic loss + alpha * penalty, so alpha is 1 / (n C). See `LassoRegressor`.
 
-    As in scikit-learn's classifiers, `coef_` has shape (1, p) and `intercept_` shape (1,).
+    As in scikit-learn's classifiers, `coef_` has shape (1, p) and `intercept_` shape (1,). With K > 2
+    classes the loss is the multinomial, and the shapes are (K, p) and (K,).
     """
 
     _default_alpha = 0.01  # on standardised columns, 0.5 or more leaves no coefficient

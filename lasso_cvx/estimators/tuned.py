@@ -87,7 +87,7 @@ class LassoRegressorCV(Tuned, Regressor):
     fold_scores_
         (points, folds), or None if the criterion has no folds. For squared loss, `LassoCV`'s `mse_path_`.
     coef_path_
-        (p, points).
+        (p, points), or with K responses or classes (K, p, points).
     """
 
     def __init__(

@@ -62,7 +62,7 @@ class Bootstrap(Summary, Versioned):
     def to_frame(self) -> pd.DataFrame:
         """A row for each column of X: coef, se, z, and the share of draws in which it is not zero."""
         table = coefficient_table(self.solution.problem, self.solution.coef, self.draws.std(0, ddof=1))
-        return table.assign(frequency=(self.draws != 0).mean(0))
+        return table.assign(frequency=(self.draws != 0).mean(0).ravel())
 
     def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:
         rows = self.to_frame().sort_values("frequency", ascending=False, kind="stable").head(10).iterrows()
@@ -126,7 +126,7 @@ def _draw_together(
         )
         good = found.errors <= tol
         coefs[block] = found.coef
-        figures[block[good]] = np.column_stack([found.intercept, found.lam, ts, 0 * ts])[good]
+        figures[block[good]] = np.column_stack([found.lam, ts, 0 * ts, found.intercept])[good]
 
     blocks = np.array_split(np.arange(len(seeds)), min(1 + len(seeds) * len(scaled.y) // CHUNK, len(seeds)))
     run_jobs(solve, blocks, len(blocks), "blocks of draws", 1, progress)
@@ -170,7 +170,7 @@ def bootstrap(
         problem = problem.replace(frequency_weights=problem.counts_rows)
     if resample not in (None, "residuals", "pairs"):
         raise InputError(f'resample is {resample!r}. Pass "residuals" or "pairs".')
-    if draws * max(problem.shape[1], 400) > MAX_ENTRIES:
+    if draws * max(solution.coef.size, 400) > MAX_ENTRIES:
         raise InputError(
             f"{draws:,} draws of {problem.shape[1]:,} columns are past the limit. Pass fewer draws."
         )
@@ -194,7 +194,7 @@ def bootstrap(
         ("pairs", partial(pairs, problem)) if isinstance(residuals, str) else ("residuals", residuals)
     )
     seeds = streams(seed, draws)
-    coefs, figures = np.zeros((draws, problem.shape[1])), np.full((draws, 4), np.nan)
+    coefs, figures = np.zeros((draws, *solution.coef.shape)), np.full((draws, 3 + problem.responses), np.nan)
     if (
         isinstance(sampler, Residuals)
         and refit.criterion is None
@@ -207,7 +207,8 @@ def bootstrap(
         rest, run_jobs(partial(_draw, sampler, refit), rngs, len(rest), "draws", n_jobs, progress)
     ):
         coefs[k], figures[k] = found
-    intercepts, lams, ts, failures = figures.T
+    lams, ts, failures = figures.T[:3]
+    intercepts = figures[:, 3:] if problem.responses > 1 else figures[:, 3]
     if redrawn := int(failures.sum()):
         message = f"{redrawn} resamples had no solution and were replaced, so the errors may be too small."
         warnings.warn(message, RuntimeWarning, stacklevel=2)

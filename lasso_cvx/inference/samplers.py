@@ -29,6 +29,8 @@ class Residuals:
     @classmethod
     def of(cls, scaled: Scaled) -> Residuals | str:
         """The sampler, or why there is none."""
+        if scaled.problem.responses > 1:
+            return "residuals can be resampled only for one response"
         problem, columns = scaled.problem, usable_columns(scaled)
         if not scaled.quadratic:
             return "residuals can be resampled only for squared loss"
@@ -66,7 +68,7 @@ def pairs(problem: Problem, rng: np.random.Generator) -> tuple[Problem, Indices]
     n, weights = problem.shape[0], problem.sample_weight
     counted = np.ones(n) if weights is None else weights if problem.counts_rows else 1.0 * (weights > 0)
     drawn = np.zeros(n, np.intp)
-    for stratum in (problem.y == 0, problem.y == 1) if problem.classes else (slice(None),):
+    for stratum in [problem.y == k for k in range(len(problem.classes or ()))] or [slice(None)]:
         total = counted[stratum].sum()
         drawn[stratum] = rng.multinomial(round(total), counted[stratum] / total)
     if problem.counts_rows:

@@ -256,6 +256,7 @@ class Problem(Summary, Statement, Versioned):
         weights = state["sample_weight"]
         counts = weights is not None and not (weights % 1).any()  # as version 0.1.0 read whole numbers
         since: State = {"row_labels": None, "offset": None, "row_data": {}, "max_loss": None}
+        since["response_names"] = None
         vars(self).update(since | {"frequency_weights": counts or None} | state)
         per_row = (self.y, self.sample_weight, self.offset, *self.row_data.values())
         for array in (self.X, self.penalty_weights, *per_row):

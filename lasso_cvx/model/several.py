@@ -15,7 +15,7 @@ import cvxpy as cp
 import numpy as np
 
 from lasso_cvx.errors import InputError
-from lasso_cvx.model.arrays import EPS, Vector, as_floats, require_finite
+from lasso_cvx.model.arrays import EPS, Indices, Vector, as_floats, require_finite
 from lasso_cvx.model.conditioning import standard_deviations
 from lasso_cvx.model.data_fit import DataFit, bind
 from lasso_cvx.model.data_fit.several import SoftmaxFit, SquaresFit
@@ -38,6 +38,10 @@ class Origin(NamedTuple):
     centre: Vector
     shift: Vector
     free: bool
+
+    def intercept_entries(self, length: int) -> Indices:
+        """Where c is, in a vector of this length."""
+        return np.arange(len(self.centre) * len(self.shift), length)
 
     def split(self, flat: Vector) -> tuple[Vector, Vector]:
         """The matrices and intercepts of one vector or several, in the user's units."""

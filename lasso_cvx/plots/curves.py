@@ -25,6 +25,8 @@ def path(
 ) -> Axes:
     """Each coefficient against the strength, with the penalty weakening from left to right.
 
+    With several responses, each curve is the Euclidean norm of a column's coefficients.
+
     Parameters
     ----------
     path
@@ -47,9 +49,10 @@ def path(
         chosen = getattr(penalised_part(fit), against)
     chosen = None if chosen is None else as_number(chosen, "chosen")
     order, ax = np.lexsort((path.ts, -path.lams)), axes(ax)
-    used = np.flatnonzero(path.coefs.any(0))
-    used = used[np.argsort(-np.abs(path.coefs[:, used]).max(0), kind="stable")]
-    x, curves = x[order], path.coefs[:, used][order].T
+    coefs = path.coefs if path.coefs.ndim == 2 else np.linalg.norm(path.coefs, axis=2)
+    used = np.flatnonzero(coefs.any(0))
+    used = used[np.argsort(-np.abs(coefs[:, used]).max(0), kind="stable")]
+    x, curves = x[order], coefs[:, used][order].T
     ax.axhline(0, color=INK, linewidth=0.6)
     if len(rest := curves[count:]):
         segments = np.stack(np.broadcast_arrays(x, rest), axis=-1)
@@ -57,7 +60,7 @@ def path(
     marker = "o" if len(x) == 1 else None
     lines = [ax.plot(x, curve, linewidth=1.6, marker=marker)[0] for curve in curves[:count]]
     strength_axis(ax, x, against)
-    ax.set_ylabel("coefficient")
+    ax.set_ylabel("coefficient" if path.coefs.ndim == 2 else "norm of a column's coefficients")
     if chosen is not None:
         ax.axvline(chosen, color=INK, linestyle="--", linewidth=1, label=f"{against} = {chosen:.3g}")
         legend(ax)

@@ -68,7 +68,11 @@ def coefficient_table(problem: Problem, coef: Vector, se: Vector | None) -> pd.D
     """coef, se and z = coef / se. A zero coefficient has z = 0."""
     import pandas as pd
 
-    table = pd.DataFrame({"coef": coef}, index=problem.labels)
+    index: Any = problem.labels
+    if coef.ndim == 2:  # a row for each column and response
+        index = pd.MultiIndex.from_product([index, problem.response_labels])
+        coef, se = coef.ravel(), None if se is None else se.ravel()
+    table = pd.DataFrame({"coef": coef}, index=index)
     if se is not None:
         with np.errstate(divide="ignore", invalid="ignore"):
             table["se"], table["z"] = se, np.where(coef == 0, 0.0, coef / se)

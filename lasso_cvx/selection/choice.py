@@ -157,6 +157,8 @@ class _Chooser:
         problem, options = scaled.problem, self.options
         solver, tol, grids = options["solver"], options["tol"], {name: options[name] for name in GRIDS}
         lams, ratio = grids["lams"], grids["ratio"]
+        if self.criterion != "cv" or "relax" in options:
+            problem.require_one_response("relax" if "relax" in options else f"the criterion {self.criterion!r}")
         scorer: Criterion
         stand_ins: list[Problem | None] = [None]
         if self.criterion == "cv":

@@ -16,6 +16,7 @@ def require_exchangeable(problem: Problem) -> None:
     """Refuse a loss that holds a value for each row itself, which would stay behind."""
     if type(problem.loss).__module__.startswith("lasso_cvx.") and not isinstance(problem.loss, FunctionLoss):
         return
+    problem.require_one_response("resampling under a loss of your own")
     cause = None
     try:
         if _follows_rows(problem):

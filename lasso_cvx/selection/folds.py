@@ -83,11 +83,12 @@ def _pack(groups: Any, classes: Any, count: int, rng: np.random.Generator) -> In
     import pandas as pd
 
     member = pd.factorize(groups)[0]
-    shares = np.zeros((member.max() + 1, 2))
+    shares = np.zeros((member.max() + 1, max(int(classes.max()) + 1, 2)))
     np.add.at(shares, (member, classes.astype(np.intp)), 1)
     _require_enough(len(shares), count, "groups")
     shares /= np.maximum(shares.sum(0), 1)
-    order, held, labels = rng.permutation(len(shares)), np.zeros((count, 2)), np.empty(len(shares), np.intp)
+    held = np.zeros((count, shares.shape[1]))
+    order, labels = rng.permutation(len(shares)), np.empty(len(shares), np.intp)
     for group in order[np.argsort(-shares[order].sum(1), kind="stable")]:
         labels[group] = np.lexsort((held.sum(1), held @ shares[group]))[0]
         held[labels[group]] += shares[group]

@@ -64,9 +64,11 @@ class Metric:
 
     def _require_lower_is_better(self, problem: Problem) -> None:
         """Compare an almost perfect prediction with the same values in the opposite order."""
-        y = np.sort(problem.y)
+        y = np.sort(problem.y, axis=0)
         weights = None if problem.sample_weight is None else np.ones(len(y))
-        right = 0.99 * y + 0.01 * (y[0] + np.ptp(y) / 3)  # inside y's range, where logarithms are finite
+        right = 0.99 * y + 0.01 * (y[0] + np.ptp(y, axis=0) / 3)  # in y's range, where logarithms are finite
+        if problem.loss.multiclass:
+            right = 0.99 * (y[:, None] == np.arange(problem.responses)) + 0.01 / problem.responses
         good, bad = self._evaluate(weights, y, right), self._evaluate(weights, y, right[::-1])
         if good > bad + 1e-6 * abs(bad):
             raise InputError(

@@ -18,6 +18,7 @@ def condensed(scaled: Scaled, folds: Folds) -> list[Problem | None]:
     """A stand-in for each training problem; None where that would not pay, or would lose digits."""
     (n, p), count = scaled.design.shape, len(folds)
     pays = n > 8 * p and n * p * p > 1e7 and count * p <= n and count <= 50 and not scaled.design.sparse
+    pays = pays and scaled.origin is None
     # A ridge pilot also depends on the number of rows.
     if not (
         pays and scaled.quadratic and scaled.pilot is None and _is_partition(folds, scaled.problem.shape[0])

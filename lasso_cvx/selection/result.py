@@ -87,7 +87,7 @@ class Selection(Summary, Versioned):
         table = {"gamma": self.gamma, "score": self.scores, "se": self.errors, "df": self.df}
         frame = pd.DataFrame({name: column for name, column in table.items() if column is not None})
         frame["nonzeros"], frame["chosen"] = (
-            np.count_nonzero(self.path.coefs, axis=1),
+            self.path.nonzeros,
             frame.index == self.index,
         )
         return frame.set_index(pd.Index(self.grid, name=self.path.over))

@@ -25,7 +25,7 @@ def named(name: str) -> Callable[..., float]:
 
 def estimators(path: Path, offset: Any) -> list[Any]:
     """Each point as a fitted estimator of the rows that have this offset."""
-    kind = _Classifier if path.problem.classes else _Regressor
+    kind = _Regressor if not path.problem.classes else _Classifier if path.coefs.ndim == 2 else _Multiclass
     return [
         kind(coef, intercept + offset, path.problem.loss)
         for coef, intercept in zip(path.coefs, path.intercepts)
@@ -57,3 +57,15 @@ class _Classifier(ClassifierMixin, _Point):
     @available_if(lambda self: self.loss_.likelihood)
     def predict_proba(self, X: Any) -> Vector:
         return self.loss_.mean(np.outer(self.decision_function(X), [-1, 1]))
+
+
+class _Multiclass(ClassifierMixin, _Point):
+    @property
+    def classes_(self) -> Any:
+        return np.arange(self.coef_.shape[1])
+
+    def predict(self, X: Any) -> Any:
+        return self.predict_proba(X).argmax(1)
+
+    def predict_proba(self, X: Any) -> Vector:
+        return self.loss_.mean(X @ self.coef_ + self.intercept_)

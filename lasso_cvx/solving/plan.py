@@ -25,9 +25,9 @@ from lasso_cvx.solving.engines.power_newton import PowerNewton
 from lasso_cvx.solving.engines.proximal_gradient import ProximalGradient
 from lasso_cvx.solving.engines.proximal_newton import ProximalNewton
 from lasso_cvx.solving.engines.working_set import WorkingSet
-from lasso_cvx.solving.routing import blocks, general, graph, signal
+from lasso_cvx.solving.routing import blocks, general, graph, several, signal
 
-FAMILIES = (signal, graph, blocks, general)
+FAMILIES = (several, signal, graph, blocks, general)
 GOOD_ENOUGH = 1e-10  # a relative gap for which no further route is tried
 SHORT_PATH = 3  # strengths; a longer path pays for a Gram matrix of all the columns
 FEW_COLUMNS = 40  # cost less to take at once than to choose from

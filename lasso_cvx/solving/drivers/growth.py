@@ -33,6 +33,9 @@ class Growth:
             self.stride = (
                 SPARSE_STRIDE if design.sparse else max(DENSE_STRIDE, int(np.sqrt(1.5 * design.shape[1])))
             )
+            if self.scaled.origin is not None:  # a stride of rows, whose responses share their columns
+                problem = self.scaled.problem
+                self.stride = problem.responses * max(DENSE_STRIDE, int(np.sqrt(4 * problem.shape[1])))
         terms = self.scaled.regulariser.prox_terms
         self._blocks = [
             np.unique(term.blocks, return_inverse=True)[1] for term in terms if not term.entrywise

@@ -77,6 +77,8 @@ class WorkingSet:
     def add(self, new: Indices | None = None) -> None:
         """Add columns, with the rest of their blocks. None adds all."""
         scaled, p, old, x = self.scaled, self.scaled.design.shape[1], self.columns, self.last.x[0]
+        if new is not None and not len(old) and scaled.origin is not None:
+            new = np.union1d(new, scaled.origin.intercept_entries(p))  # the dual point takes them as fitted
         new = None if new is None else scaled.regulariser.whole_blocks(new)
         if new is None or len(old) + len(new) > self._most:
             self.columns, self.whole = np.arange(p), True
