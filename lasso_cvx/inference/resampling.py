@@ -101,7 +101,7 @@ def _draw(sampler: Any, refit: _Refit, rng: np.random.Generator) -> tuple[Vector
             reason = error
         else:
             penalised = penalised_part(fit)
-            return fit.coef, np.array([fit.intercept, penalised.lam, penalised.t, failures])
+            return fit.coef, np.r_[penalised.lam, penalised.t, failures, fit.intercept]
     raise InputError(f"{ATTEMPTS} resamples in a row had no solution: {reason}")
 
 

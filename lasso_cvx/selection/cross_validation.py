@@ -95,7 +95,7 @@ def _fold_scores(
     """The scores of the fold's path, and then of its blends at each gamma: inf where there is no refit."""
     (train, test), stand_in = fold
     try:
-        scaled = prepare(stand_in or problem.take(train))
+        scaled = prepare(stand_in or problem.take(train), several=True)
         path = path_on(scaled, over, grid, solver, tol)
         blends = blends_of(scaled, path, gammas, tol)
     except LassoCvxError as error:
@@ -116,7 +116,10 @@ def _held_out(
     X, y = problem.X[test], problem.y[test]
     weights = None if problem.sample_weight is None else problem.sample_weight[test]
     eta = path.linear_predictor(Named(X, None), None if problem.offset is None else 0).T
-    if problem.loss.compares_rows:
+    if problem.responses > 1:  # their rows come one response after the other, and have the mean of their losses
+        losses, constant = problem.responses * _losses(rows_of(problem, test), eta.reshape(len(eta), -1)), 0.0
+        eta = eta.transpose(0, 2, 1)
+    elif problem.loss.compares_rows:
         losses, constant = _added_losses(path, problem, train, test), 0.0
     elif clipping is None:
         losses, constant = _losses(rows_of(problem, test), eta), 0.0

@@ -111,8 +111,8 @@ class Program:
         if rows is not scaled:
             eta, centre = cp.Variable(v.size), 0.0
             loss = rows.loss.average(eta, rows.y, rows.w)
-        if design.sparse:  # the intercept takes up the centring, which would fill the matrix in
-            matrix = sp.csr_array(design.matrix.multiply(step / (scale * scaled.columns.scale[self._part])))
+        if design.sparse and design.scale is not None:  # the intercept takes up the centring, to keep it sparse
+            matrix = sp.csr_array(design.matrix.multiply(step / (scale * design.scale)))
         else:
             matrix = design.dense() * (step / scale)
         fit = matrix @ u
