@@ -203,6 +203,8 @@ def test_labels_selection_resampling_and_pickles(kind):
     assert boot.draws.shape == (4, 6, 3) and boot.intercepts.shape == (4, 3)
     assert boot.to_frame().loc[("b", "w"), "se"] == pytest.approx(boot.draws[:, 1, 2].std(ddof=1))
     assert all(repr(each) for each in (choice, fit, path, boot, fit.problem, fit.certificate))
+    assert lc.plots.kkt(lc.testing.assert_optimal(fit.problem, fit))
+    assert len(lc.plots.bootstrap(boot).get_yticklabels()) == 18
     assert len(lc.plots.path(choice).texts) == 6 and set(path.events["column"]) == set(X.columns)
 
 
@@ -210,7 +212,9 @@ def test_classes_are_scored_by_their_deviance():
     options = {"lams": 4, "ratio": 0.1, "progress": False}
     deviance = lc.select(posed("multinomial"), **options).scores
     for score in ("neg_log_loss", log_loss):
-        np.testing.assert_allclose(2 * lc.select(posed("multinomial"), score=score, **options).scores, deviance)
+        np.testing.assert_allclose(
+            2 * lc.select(posed("multinomial"), score=score, **options).scores, deviance
+        )
     assert lc.select(posed("multinomial"), groups=np.arange(60) // 3, **options).solution.certificate
 
 
@@ -233,6 +237,9 @@ REFUSED = {
     "offset": lambda: PROBLEM.replace(offset=Y[:, 0]),
     "Fused.* is defined for a vector": lambda: PROBLEM.replace(penalty=lc.penalties.Fused()),
     "not convex": lambda: PROBLEM.replace(penalty=lc.penalties.Bridge(0.5)),
+    "takes one response": lambda: PROBLEM.replace(loss=lc.losses.SquareRoot()),
+    "max_loss=0": lambda: lc.solve(PROBLEM.at(max_loss=0)),
+    "the theory": lambda: lc.theory.explain(lc.solve(PROBLEM), np.zeros(16)),
     "knots": lambda: lc.solve_path(PROBLEM, lams="knots"),
     "'stein' needs a vector": lambda: lc.select(PROBLEM, "stein"),
     "relax needs a vector": lambda: lc.select(PROBLEM, relax=[0, 1]),

@@ -24,6 +24,7 @@ def ridge_covariance(fit: Solution | Selection, sigma: float | None = None) -> t
         raise InputError(
             'the ridge formula holds only for a penalised fit, not a relaxed one. Use "bootstrap".'
         )
+    fit.problem.require_one_response("the ridge formula")
     scaled = fit._scaled()
     if not (scaled.quadratic and scaled.numeric):
         raise InputError(

@@ -46,7 +46,6 @@ def standard_errors(
         return bootstrap(fit, **options).to_frame()
     if unused := options.keys() - {"draws", "seed", "n_jobs", "progress"}:
         raise InputError(f'the ridge formula takes no {", ".join(sorted(unused))}. Use "bootstrap".')
-    solution.problem.require_one_response("the ridge formula")
     columns, covariance = ridge_covariance(fit, sigma)
     se = np.zeros(len(solution.coef))
     se[columns] = np.sqrt(np.maximum(covariance.diagonal(), 0))

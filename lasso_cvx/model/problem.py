@@ -24,7 +24,13 @@ from lasso_cvx.model.pickling import State, Versioned, unstamped
 from lasso_cvx.model.several import matrix_objective
 from lasso_cvx.model.statement import NOT_CONVEX, STRENGTHS, Statement
 
-DERIVED = ("names", "row_labels", "classes", "response_names", "_checksum")  # the fields that are not arguments
+DERIVED = (
+    "names",
+    "row_labels",
+    "classes",
+    "response_names",
+    "_checksum",
+)  # the fields that are not arguments
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)

@@ -45,7 +45,11 @@ def response(y: Any, n: int, loss: BaseLoss) -> tuple[Vector, tuple[Any, ...] | 
     if loss.multiclass:
         codes, names = labels(y, n, several=True)
         return read_only(codes), names
-    if isinstance(loss, Loss) and not loss.binary and _has_columns(y, n):
+    if not loss.compares_rows and _has_columns(y, n):  # those of such a loss describe one response
+        if loss.binary or not isinstance(loss, Loss):
+            raise InputError(
+                f"y has several columns, but {loss!r} takes one response. Pass one value per row."
+            )
         matrix, _ = arrays.as_matrix(y, "y")
         return read_only(matrix.toarray() if sp.issparse(matrix) else matrix.copy()), None
     vector, classes = labels(y, n) if loss.binary else (loss.read(y, n).copy(), None)

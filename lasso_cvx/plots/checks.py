@@ -26,7 +26,8 @@ def kkt(certificate: Certificate | Solution, ax: Axes | None = None, *, tol: flo
     if np.isnan(certificate.residuals).all():
         raise InputError("this certificate has no KKT residuals. Plot one of a problem with built-in terms.")
     residuals, ax = np.clip(certificate.residuals, FLOOR, 1 / FLOOR), axes(ax)
-    p, over, zero = len(residuals), residuals > tol, certificate.coef == 0
+    residuals = residuals.reshape(len(residuals), -1).max(1)  # of several responses, each column's worst
+    p, over, zero = len(residuals), residuals > tol, ~certificate.coef.reshape(len(residuals), -1).any(1)
     size, names = 30 if p <= NAMED else 10, labels_of(certificate.names, p)
     kinds = [
         ("coef = 0", ~over & zero, FAINT, "o"),

@@ -18,16 +18,19 @@ def bootstrap(result: Bootstrap, ax: Axes | None = None, *, columns: int = 20) -
     Whiskers run from the 5th to the 95th percentile. Of many columns, the `columns` most often selected show.
     """
     require(result, Bootstrap, "the result of lc.bootstrap, which keeps the draws")
-    frequency, names = (result.draws != 0).mean(0), result.solution.problem.labels
-    shown = np.lexsort((-np.abs(result.draws).mean(0), -frequency))[: as_count(columns, "columns", 1)]
+    problem, draws = result.solution.problem, result.draws.reshape(len(result.draws), -1)
+    frequency, names = (draws != 0).mean(0), problem.labels
+    if problem.responses > 1:
+        names = [f"{name}: {response}" for name in names for response in problem.response_labels]
+    shown = np.lexsort((-np.abs(draws).mean(0), -frequency))[: as_count(columns, "columns", 1)]
     shown = np.sort(shown) if len(shown) == len(names) else shown
     ax, places = rows(ax, [names[j] for j in shown]), np.arange(len(shown))
-    low, first, median, third, high = np.percentile(result.draws[:, shown], [5, 25, 50, 75, 95], axis=0)
+    low, first, median, third, high = np.percentile(draws[:, shown], [5, 25, 50, 75, 95], axis=0)
     ax.axvline(0, color=FAINT, linewidth=0.8, zorder=0)
     ax.hlines(places, low, high, color=INK, linewidth=1, zorder=1, label="5% to 95%")
     ax.barh(places, third - first, 0.6, first, color="#cfe5f2", edgecolor=GOOD, zorder=2, label="quartiles")
     ax.vlines(median, places - 0.3, places + 0.3, color=GOOD, linewidth=2, zorder=3)
-    ax.plot(result.solution.coef[shown], places, "D", color=BAD, markersize=4, zorder=4, label="fit")
+    ax.plot(result.solution.coef.ravel()[shown], places, "D", color=BAD, markersize=4, zorder=4, label="fit")
     beside: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "fontsize": "small", "va": "center"}
     for place, j in enumerate(shown):
         ax.text(1.02, place, f"{frequency[j]:.0%}", **beside)

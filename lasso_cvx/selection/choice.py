@@ -91,7 +91,9 @@ def select(
     """
     solver, tol = solver_name(solver), as_number(tol, "tol", positive=True)
     several = isinstance(problem, Mapping)
-    prepared = _prepare_each(problem) if isinstance(problem, Mapping) else {None: prepare(problem, several=True)}
+    prepared = (
+        _prepare_each(problem) if isinstance(problem, Mapping) else {None: prepare(problem, several=True)}
+    )
     _check(criterion, rule, groups, score, sigma, all(scaled.quadratic for scaled in prepared.values()))
     if several:
         require_comparable(prepared, criterion, score is not None)
@@ -158,7 +160,9 @@ class _Chooser:
         solver, tol, grids = options["solver"], options["tol"], {name: options[name] for name in GRIDS}
         lams, ratio = grids["lams"], grids["ratio"]
         if self.criterion != "cv" or "relax" in options:
-            problem.require_one_response("relax" if "relax" in options else f"the criterion {self.criterion!r}")
+            problem.require_one_response(
+                "relax" if "relax" in options else f"the criterion {self.criterion!r}"
+            )
         scorer: Criterion
         stand_ins: list[Problem | None] = [None]
         if self.criterion == "cv":

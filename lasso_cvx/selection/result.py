@@ -6,8 +6,6 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.display import Summary

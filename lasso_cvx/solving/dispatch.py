@@ -65,6 +65,7 @@ def _within(scaled: Scaled, limit: float, solver: str | None, tol: float) -> Ans
 
     if limit > 0 or not (scaled.problem.loss.of_residuals and scaled.numeric):
         return LimitSearch(scaled, limit, solve).run(tol)
+    scaled.problem.require_one_response("max_loss=0")
     # Any loss of the residuals is zero just where their norm is, and the norm has a corner there.
     norm = _with_norm_loss(scaled)
     answer = LimitSearch(norm, 0.0, solve).run_exact_penalty(tol)

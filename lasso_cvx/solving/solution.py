@@ -206,7 +206,9 @@ class Solution(Summary, Versioned):
             with suppress(LassoCvxError):
                 lines += [] if self.unique is None else [("unique", "yes" if self.unique else "no")]
         if self.coef.ndim == 2:
-            lines.append(("classes" if self.problem.classes else "responses", _row(self.problem.response_labels)))
+            lines.append(
+                ("classes" if self.problem.classes else "responses", _row(self.problem.response_labels))
+            )
         elif self.problem.classes:
             lines.append(("positive class", repr(self.problem.classes[1])))
         lines += [("non-zeros", f"{len(support)} of {len(self.coef)}"), ("intercept", _row(self.intercept))]

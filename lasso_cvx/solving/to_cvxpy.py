@@ -65,7 +65,9 @@ def to_cvxpy(problem: Problem) -> Formulation:
     return form if pilot is None else replace(form, coef=cp.multiply(pilot, form.coef), shrinkage=form.coef)
 
 
-def _of_matrix(problem: Problem, regulariser: Regulariser, strength: cp.Parameter, budget: bool) -> Formulation:
+def _of_matrix(
+    problem: Problem, regulariser: Regulariser, strength: cp.Parameter, budget: bool
+) -> Formulation:
     """Several responses. The variable holds the rows of the coefficients, and then any intercepts."""
     X, rows, (_, p), K = counted_matrix(problem), counted_rows(problem), problem.shape, problem.responses
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.problem import Problem
+from lasso_cvx.model.several import read_answer
 from lasso_cvx.optimality.certificate import Certificate
 from lasso_cvx.verification.candidate import as_candidate
 from lasso_cvx.verification.verdict import certify
@@ -18,7 +19,7 @@ def assert_optimal(
     __tracebackhide__ = True
     if isinstance(problem, Problem):
         try:
-            as_candidate(problem, coef, intercept)
+            (as_candidate if problem.responses == 1 else read_answer)(problem, coef, intercept)
         except InputError as error:  # NaN from the solver under test is a failure, not a misuse
             raise AssertionError(str(error)) from None
     certificate = certify(problem, coef, intercept, tol)

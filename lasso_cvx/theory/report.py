@@ -91,6 +91,7 @@ def explain(fit: Solution, true_coef: Any, *, tight: bool = False) -> Report:
     if not isinstance(fit, Solution):
         raise InputError(f"explain takes a fit, not a {type(fit).__name__}. Pass lc.solve(problem).")
     problem, tight = fit.problem, flag(tight, "tight")
+    problem.require_one_response("the theory")
     truth = as_coefficients(true_coef, problem.shape[1], problem.names)
     X, y, scale = _plain(problem)
     truth, coef = truth * scale, fit.coef * scale

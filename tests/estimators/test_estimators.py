@@ -109,10 +109,10 @@ def test_columns_with_numbers_for_names_are_matched_by_name():
     assert model.predict(numbered.iloc[:, ::-1]) == pytest.approx(model.predict(numbered))
 
 
-def test_many_classes_go_through_one_against_the_rest():
+def test_a_loss_of_two_classes_takes_more_through_one_against_the_rest():
     thirds = pd.qcut(Y, 3, labels=False)
     with pytest.raises(lc.InputError, match="OneVsRestClassifier"):
-        LassoClassifier().fit(X, thirds)
+        LassoClassifier(loss=lc.losses.Hinge()).fit(X, thirds)
     assert OneVsRestClassifier(LassoClassifier()).fit(X, thirds).score(X, thirds) > 0.55
 
 

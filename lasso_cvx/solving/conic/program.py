@@ -111,7 +111,9 @@ class Program:
         if rows is not scaled:
             eta, centre = cp.Variable(v.size), 0.0
             loss = rows.loss.average(eta, rows.y, rows.w)
-        if design.sparse and design.scale is not None:  # the intercept takes up the centring, to keep it sparse
+        if (
+            design.sparse and design.scale is not None
+        ):  # the intercept takes up the centring, to keep it sparse
             matrix = sp.csr_array(design.matrix.multiply(step / (scale * design.scale)))
         else:
             matrix = design.dense() * (step / scale)

@@ -143,7 +143,9 @@ class _Model:
         """The minimiser of the model over these entries."""
         own, split = x[entries], correlation[entries].reshape(len(H), -1).T.copy()
         most = int(min(KERNEL_WORK / (len(H) * len(own)), MAX_SWEEPS / 10)) + 2
-        self.sweeps += kernel.descend(H, self.size, steps, table.take(entries, 1), own, split, tolerance, most)
+        self.sweeps += kernel.descend(
+            H, self.size, steps, table.take(entries, 1), own, split, tolerance, most
+        )
         target = x.copy()
         target[entries] = own
         return target
@@ -156,7 +158,14 @@ class _Model:
         raise NotImplementedError
 
     def step(
-        self, table: Vector, used: Mask, x: Vector, correlation: Vector, error: float, settled: bool, slow: bool
+        self,
+        table: Vector,
+        used: Mask,
+        x: Vector,
+        correlation: Vector,
+        error: float,
+        settled: bool,
+        slow: bool,
     ) -> Vector:
         """The next point. `settled` says that few blocks have joined, and `slow` that the last step was."""
         raise NotImplementedError
@@ -172,7 +181,14 @@ class _Squares(_Model):
         return self.initial - (self.gram @ x.reshape(-1, self.K)).ravel()
 
     def step(
-        self, table: Vector, used: Mask, x: Vector, correlation: Vector, error: float, settled: bool, slow: bool
+        self,
+        table: Vector,
+        used: Mask,
+        x: Vector,
+        correlation: Vector,
+        error: float,
+        settled: bool,
+        slow: bool,
     ) -> Vector:
         rows = np.flatnonzero(used)
         H, tolerance = self.gram.take(rows, 0).take(rows, 1), 0.5 * EXACT if settled else ROUGH * error
@@ -215,10 +231,19 @@ class _Softmax(_Model):
         self.hessian, self.steps = H, H.diagonal().copy()
         if self.size > 1:
             count = np.arange(len(H) // self.K)
-            self.steps = np.linalg.eigvalsh(H.reshape(len(count), self.K, -1, self.K)[count, :, count])[:, -1].copy()
+            self.steps = np.linalg.eigvalsh(H.reshape(len(count), self.K, -1, self.K)[count, :, count])[
+                :, -1
+            ].copy()
 
     def step(
-        self, table: Vector, used: Mask, x: Vector, correlation: Vector, error: float, settled: bool, slow: bool
+        self,
+        table: Vector,
+        used: Mask,
+        x: Vector,
+        correlation: Vector,
+        error: float,
+        settled: bool,
+        slow: bool,
     ) -> Vector:
         if slow or (used & ~self.kept).any():
             near = kernel.block_errors(table, self.size, x, correlation / SPARE) > 0
