@@ -1,4 +1,4 @@
-"""A matrix y, the multinomial loss and the multi-task penalty agree with CVXPY by hand, and with scikit-learn."""
+"""A matrix y, the multinomial loss and the multi-task penalty agree with CVXPY and scikit-learn."""
 
 import pickle
 
@@ -155,7 +155,7 @@ def test_all_strengths_and_routes_agree(kind, penalty, intercept):
     assert not lc.solve(problem.at(t=0)).coef.any()
     assert lc.certify(fit.problem, fit.coef) and lc.certify(fit.problem, fit.to_frame().iloc[::-1, ::-1])
     if intercept:
-        assert lc.certify(fit.problem, fit.coef, fit.intercept + [0.1, 0, 0]).verdict == "suboptimal"
+        assert lc.certify(fit.problem, fit.coef, fit.intercept + np.eye(3)[0] / 10).verdict == "suboptimal"
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -214,7 +214,7 @@ class Classifier(ClassifierMixin, Linear):
         if len(self.classes_) > 2 and getattr(self.loss, "binary", False):
             raise InputError(
                 f"Only binary classification is supported by {self.loss!r}. y has {len(self.classes_)} "
-                "classes, so pass loss=None, or wrap the estimator in sklearn.multiclass.OneVsRestClassifier."
+                "classes, so pass loss=None, or use sklearn.multiclass.OneVsRestClassifier."
             )
         default = Multinomial() if len(self.classes_) > 2 else Logistic()
         return default if self.loss is None else self.loss

@@ -34,7 +34,7 @@ class Fixed(Linear):
         over, strength = problem.strength
         solver, tol = solver_name(self.solver), as_number(self.tol, "tol", positive=True)
         # A path of one point is the fastest route that can still fall back on CVXPY.
-        self._keep(path_on(prepare(problem), over, np.array([strength]), solver, tol)[0])
+        self._keep(path_on(prepare(problem, several=True), over, np.array([strength]), solver, tol)[0])
         return self
 
 

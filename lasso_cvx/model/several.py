@@ -106,8 +106,8 @@ def stacked_response(problem: Statement) -> tuple[Response, DataFit, Vector]:
     if problem.loss.multiclass:
         if not (shares := Y @ w[:n]).all():
             raise InputError(
-                f"class {(problem.classes or ())[shares.argmin()]!r} is empty among the rows that count, so it "
-                "has no finite fit. Include a row of it with positive weight, or leave the class out."
+                f"class {(problem.classes or ())[shares.argmin()]!r} is empty among the rows that count, "
+                "so it has no finite fit. Include a row of it with positive weight, or leave the class out."
             )
         shift = np.log(K * shares) * intercept
         moved = Softmax(K, shift)

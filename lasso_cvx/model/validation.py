@@ -63,7 +63,7 @@ def _has_columns(y: Any, n: int) -> bool:
 
 
 def labels(y: Any, n: int, several: bool = False) -> tuple[Vector, tuple[Any, ...]]:
-    """Classes as 0, 1, ..., and their labels, sorted or as ordered categories. Of two, the last is positive."""
+    """Classes as 0, 1, ..., and their labels, sorted or as ordered categories. The last is positive."""
     values = arrays.categories(y, n, "y", "row")
     if values.dtype.kind not in "OUST":
         arrays.per_row(values, n, "y")

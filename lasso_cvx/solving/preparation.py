@@ -18,7 +18,7 @@ from lasso_cvx.solving.drivers.outliers import widening
 
 
 def prepare(problem: Problem, several: bool = False) -> Scaled:
-    """The conditioned problem, with its pilot fitted. `several` says that the caller takes several responses."""
+    """The conditioned problem, with its pilot fitted. `several` allows several responses."""
     if not isinstance(problem, Problem):
         raise InputError(
             f"expected a Problem, not a {type(problem).__name__}. Build one, as in lc.lasso(X, y, lam=0.1)."

@@ -93,7 +93,7 @@ class SoftmaxFit(DataFit):
         hessian = -weighted @ P.T
         np.fill_diagonal(hessian, 0)
         np.fill_diagonal(hessian, -hessian.sum(1))
-        return -np.linalg.lstsq(hessian, slopes @ self.row_weights, rcond=1e-13)[0]
+        return -np.linalg.lstsq(hessian, slopes @ self.row_weights, rcond=1e-13)[0].astype(float)
 
     def dual_feasible(self, u: Vector, intercept: bool) -> Vector:
         found = self._slopes(np.maximum(self._by_class(u), 0))

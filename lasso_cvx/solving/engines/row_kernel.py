@@ -1,7 +1,7 @@
 """Block coordinate descent on a quadratic model, with Anderson extrapolation (Bertrand and Massias, 2021).
 
-The model is  -initial'd + d'(H ⊗ I) d / 2 + penalty(start + d),  where I has `width` rows. The entries come in
-blocks of `size`, which is a multiple of `width`. `table` has a column for each entry.
+The model is  -initial'd + d'(H ⊗ I) d / 2 + penalty(start + d),  where I has `width` rows. The entries come
+in blocks of `size`, which is a multiple of `width`. `table` has a column for each entry.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ DEPTH = 8  # sweeps that an extrapolation draws on
 
 @compiled
 def _prox(table: Vector, first: int, x: Vector, correlation: Vector, curvature: float, out: Vector) -> None:
-    """A proximal gradient step in one block. With a norm, its bounds are 0 or infinite, and its ridge even."""
+    """A proximal gradient step in one block. With a norm, bounds are 0 or infinite, and the ridge even."""
     square = 0.0
     for c in range(len(out)):
         j = first + c
