@@ -24,6 +24,8 @@ MAX_MODELS, MAX_SWEEPS = 200, 20_000  # at one lam
 KERNEL_WORK = 1e9  # entries that one call may read, so that Ctrl-C is seen
 FIRST_BLOCKS = 20  # that may join at once; later, as many as there are already
 ROUGH = 0.03  # how far a model lowers the error while blocks join, or where its Hessian is not exact
+SINGLE = 2e-5  # how far a model in single precision can lower it
+FRESH = 3e-3  # and a Hessian from the point before
 SLOW = 0.2  # a step that leaves more of the error than this asks for a new Hessian
 SPARE = 0.8  # of the weight that holds a block at zero; a nearer correlation gets into a new Hessian
 
@@ -74,6 +76,7 @@ class _Model:
     """The working set's entries at their `places` in whole rows, with the other entries held at zero."""
 
     size: int  # of a block
+    shares = np.zeros((0, 0), np.float32)  # the kernel's P
 
     def __init__(self, working: WorkingSet) -> None:
         self.design: Any = working.design
@@ -141,11 +144,9 @@ class _Model:
         tolerance: float,
     ) -> Vector:  # fmt: skip
         """The minimiser of the model over these entries."""
-        own, split = x[entries], correlation[entries].reshape(len(H), -1).T.copy()
-        most = int(min(KERNEL_WORK / (len(H) * len(own)), MAX_SWEEPS / 10)) + 2
-        self.sweeps += kernel.descend(
-            H, self.size, steps, table.take(entries, 1), own, split, tolerance, most
-        )
+        own, most = x[entries], int(min(KERNEL_WORK / (H.size * self.size), MAX_SWEEPS / 10)) + 2
+        problem = table.take(entries, 1), correlation[entries], own
+        self.sweeps += kernel.descend(H, self.shares, steps, *problem, tolerance, most)
         target = x.copy()
         target[entries] = own
         return target
@@ -175,10 +176,14 @@ class _Squares(_Model):
     def __init__(self, working: WorkingSet) -> None:
         super().__init__(working)
         self.size, self.gram = self.K, self.design.shared_gram(self.fit.w[: self.design.base.shape[0]])
+        self.single = self.gram.astype(np.float32)
         self.initial = self.spread(working.scaled.null_correlation[working.selector])
 
     def correlation(self, x: Vector) -> Vector:
-        return self.initial - (self.gram @ x.reshape(-1, self.K)).ravel()
+        B = x.reshape(-1, self.K)
+        rows = np.flatnonzero(B.any(1))
+        change = self.gram[rows].T @ B[rows] if 4 * len(rows) < len(B) else self.gram @ B
+        return self.initial - change.ravel()
 
     def step(
         self,
@@ -191,9 +196,9 @@ class _Squares(_Model):
         slow: bool,
     ) -> Vector:
         rows = np.flatnonzero(used)
-        H, tolerance = self.gram.take(rows, 0).take(rows, 1), 0.5 * EXACT if settled else ROUGH * error
-        tolerance = max(tolerance, 1e-7 * error, 2 * EPS * table[PRECISION].max())
-        steps = np.maximum(H.diagonal(), EPS)
+        H, tolerance = self.single.take(rows, 0).take(rows, 1), 0.5 * EXACT if settled else ROUGH * error
+        tolerance = max(tolerance, SINGLE * error, 2 * EPS * table[PRECISION].max())
+        steps = np.maximum(H.diagonal().astype(float), EPS)
         return self._descend(H, steps, table, self._entries(rows), x, correlation, tolerance)
 
 
@@ -203,6 +208,7 @@ class _Softmax(_Model):
         self.size = self.K if working.regulariser.prox_terms else 1
         self.columns = self.design.shared_columns(np.arange(self.length // self.K))
         self.w = self.fit.w[: self.columns.shape[1]]
+        self.weighted = (self.columns * np.sqrt(self.w)).astype(np.float32)
         self.kept = np.zeros(self.length // self.size, bool)  # the blocks that the Hessian covers
 
     def _times(self, x: Vector) -> Vector:
@@ -218,22 +224,25 @@ class _Softmax(_Model):
     def _renew(self, blocks: Mask) -> None:
         """The Hessian sum_i w_i z_i z_i' ⊗ (diag(p_i) - p_i p_i'), and a bound on each block's curvature."""
         self.kept, self.entries = blocks, self._entries(np.flatnonzero(blocks))
+        P = np.clip(self.fit.probabilities(self.eta), 1e-15, 1 - 1e-15)  # single precision must not underflow
+        if self.size > 1:  # for whole rows, a product with the factors costs less than one with the matrix
+            self.hessian, self.shares = self.weighted[blocks], P.astype(np.float32)
+            curvatures = (P[:, None] * (np.eye(self.K)[..., None] - P)).reshape(self.K**2, -1)
+            own = np.square(self.hessian) @ curvatures.T.astype(np.float32)
+            own = own.astype(float).reshape(-1, self.K, self.K)
+            square = own @ own  # the eighth root of the trace of the eighth power is just above the norm
+            self.steps = np.square(square @ square).sum((1, 2)) ** 0.125 + 1e-14
+            return
         feature, response = np.divmod(self.entries, self.K)
-        P, Z = self.fit.probabilities(self.eta), (self.columns[feature] * np.sqrt(self.w)).astype(np.float32)
-        P = np.clip(P, 1e-15, 1 - 1e-15)  # so that single precision does not underflow
+        Z = self.weighted[feature]
         rows = Z * P.astype(np.float32)[response]
-        H = -(rows @ rows.T).astype(float)
+        H = -(rows @ rows.T)
         for k, root in enumerate(np.sqrt(P * (1 - P)).astype(np.float32)):
             own = np.flatnonzero(response == k)
             rows = Z[own] * root
             H[np.ix_(own, own)] = rows @ rows.T
         H.flat[:: len(H) + 1] = H.diagonal() * (1 + 1e-5) + 1e-14  # definite in spite of rounding
-        self.hessian, self.steps = H, H.diagonal().copy()
-        if self.size > 1:
-            count = np.arange(len(H) // self.K)
-            self.steps = np.linalg.eigvalsh(H.reshape(len(count), self.K, -1, self.K)[count, :, count])[
-                :, -1
-            ].copy()
+        self.hessian, self.steps = H, H.diagonal().astype(float)
 
     def step(
         self,
@@ -245,10 +254,12 @@ class _Softmax(_Model):
         settled: bool,
         slow: bool,
     ) -> Vector:
-        if slow or (used & ~self.kept).any():
+        if self.size > 1 and (error > FRESH or slow or (used & ~self.kept).any()):  # it costs little
+            self._renew(used)
+        elif slow or (used & ~self.kept).any():
             near = kernel.block_errors(table, self.size, x, correlation / SPARE) > 0
             self._renew(used | near if np.count_nonzero(near) < 1.5 * np.count_nonzero(used) + 10 else used)
-        tolerance = max(ROUGH * error, 0.3 * EXACT)
+        tolerance = max((FRESH if self.size > 1 and error < FRESH else ROUGH) * error, 0.3 * EXACT)
         target = self._descend(self.hessian, self.steps, table, self.entries, x, correlation, tolerance)
         step = target - x
         change = self._times(step)

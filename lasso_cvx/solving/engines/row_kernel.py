@@ -1,7 +1,16 @@
 """Block coordinate descent on a quadratic model, with Anderson extrapolation (Bertrand and Massias, 2021).
 
-The model is  -initial'd + d'(H ⊗ I) d / 2 + penalty(start + d),  where I has `width` rows. The entries come
-in blocks of `size`, which is a multiple of `width`. `table` has a column for each entry.
+The model is  -initial'd + d'Hd / 2 + penalty(start + d).  The entries come in blocks of `size`, and `table`
+has a column for each. A `state`, which is linear in d, gives the change of the correlation. There are three
+forms, in which contiguous memory runs along the state's rows:
+
+    H is                                      M is   the state is
+    any matrix, with a `size` of 1            H      -H d, as one row
+    G ⊗ I, with a block a row                 G      -H d, with a row for each response
+    sum_i z_i z_i' ⊗ (diag(p_i) - p_i p_i')   Z'     minus the change of the slopes, with a row for each class
+
+P is empty except in the last. M, P and the state are in single precision. Their error is relative to d, so
+the next model makes up for it.
 """
 
 import numpy as np
@@ -59,25 +68,55 @@ def penalty_change(table: Vector, size: int, old: Vector, new: Vector) -> float:
 
 
 @compiled
-def _sweep(H: Vector, width: int, size: int, steps: Vector, table: Vector, x: Vector, split: Vector) -> float:
-    """Update each block in turn, and return the largest error met. `split` holds the correlation.
+def _change(M: Vector, P: Vector, state: Vector, b: int, c: int) -> float:
+    """How far the correlation of block b's entry c has moved."""
+    if not len(P):
+        return state[c, b]
+    column, row, total = M[b], state[c], np.float32(0)
+    for i in range(len(row)):
+        total += column[i] * row[i]
+    return total
 
-    It has a row for each of the `width` responses, so that an update runs along contiguous memory.
-    """
-    new, correlation, worst = np.zeros(size), np.zeros(len(x)), 0.0
+
+@compiled
+def _move(column: Vector, P: Vector, state: Vector, moves: Vector, mean: Vector) -> None:
+    """Bring the state up to date with one block's moves. `mean` is scratch space."""
+    for i in range(len(mean) if len(P) else 0):
+        mean[i] = 0
+    for c in range(len(P)):
+        move, shares = moves[c], P[c]
+        for i in range(len(mean)):
+            mean[i] += move * shares[i]
+    for c in range(len(moves)):
+        move, row = moves[c], state[c]
+        if len(P):
+            shares = P[c]
+            for i in range(len(row)):
+                row[i] -= column[i] * shares[i] * (move - mean[i])
+        elif move != 0:
+            for i in range(len(row)):
+                row[i] -= move * column[i]
+
+
+@compiled
+def _sweep(
+    M: Vector, P: Vector, steps: Vector, table: Vector, initial: Vector, x: Vector, state: Vector
+) -> float:
+    """Update each block in turn, and return the largest error met."""
+    size, worst = len(state), 0.0
+    new, correlation = np.zeros(size), np.zeros(len(x))
+    moves, mean = np.zeros(size, np.float32), np.zeros(state.shape[1], np.float32)
     for b in range(len(steps)):
         first, error = b * size, 0.0
         for c in range(size):
-            correlation[first + c] = split[c, b] if width > 1 else split[0, first + c]
+            correlation[first + c] = initial[first + c] + _change(M, P, state, b, c)
         _prox(table, first, x, correlation, steps[b], new)
         for c in range(size):
-            move = new[c] - x[first + c]
-            if move != 0:
-                x[first + c] = new[c]
-                error += (move * table[PRECISION, first + c]) ** 2
-                column, row = H[b if width > 1 else first + c], split[c if width > 1 else 0]
-                for i in range(len(row)):
-                    row[i] -= move * column[i]
+            moves[c] = new[c] - x[first + c]
+            error += ((new[c] - x[first + c]) * table[PRECISION, first + c]) ** 2
+            x[first + c] = new[c]
+        if error > 0:
+            _move(M[b], P, state, moves, mean)
         worst = max(worst, steps[b] * np.sqrt(error))
     return worst
 
@@ -109,40 +148,58 @@ def _weights(moves: Vector) -> Vector:
 
 @compiled
 def descend(
-    H: Vector, size: int, steps: Vector, table: Vector, x: Vector, split: Vector, tolerance: float, most: int
+    M: Vector,
+    P: Vector,
+    steps: Vector,
+    table: Vector,
+    initial: Vector,
+    x: Vector,
+    tolerance: float,
+    most: int,
 ) -> int:
-    """Sweep from x, where the correlation is `split`, until no error is above tolerance. Return the sweeps.
+    """Sweep from x, where the correlation is `initial`, until no error is above tolerance. Return the sweeps.
 
     `steps` bound the blocks' curvatures. An extrapolation is kept only if it is feasible and descends.
     """
-    width, count = split.shape
-    k, flat = len(x), split.reshape(width * count)
-    moves, points, slopes = np.zeros((DEPTH, k)), np.zeros((DEPTH, k)), np.zeros((DEPTH, k))
-    trial, rise = np.zeros(k), np.zeros(k)
+    k, size = len(x), len(x) // len(steps)
+    state, midway = np.zeros((size, M.shape[1]), np.float32), np.zeros((size, M.shape[1]), np.float32)
+    flat, half = state.reshape(state.size), midway.reshape(state.size)
+    moves, points, states = (
+        np.zeros((DEPTH, k)),
+        np.zeros((DEPTH, k)),
+        np.zeros((DEPTH, len(flat)), np.float32),
+    )
+    trial, rise = np.zeros(k), np.zeros(len(flat))
     for sweep in range(most):
         slot = sweep % DEPTH
         for j in range(k):
             moves[slot, j] = x[j]
-        if not _sweep(H, width, size, steps, table, x, split) > tolerance or sweep == most - 1:
+        if not _sweep(M, P, steps, table, initial, x, state) > tolerance or sweep == most - 1:
             return sweep + 1
         for j in range(k):
-            moves[slot, j], points[slot, j], slopes[slot, j] = x[j] - moves[slot, j], x[j], flat[j]
+            moves[slot, j], points[slot, j] = x[j] - moves[slot, j], x[j]
+        for i in range(len(flat)):
+            states[slot, i] = flat[i]
         if slot < DEPTH - 1:
             continue
         weights, fall = _weights(moves), 0.0
         for j in range(k):
-            trial[j] = rise[j] = 0.0
-        for a in range(DEPTH - 1):
-            for j in range(k):
+            trial[j] = 0.0
+            for a in range(DEPTH - 1):
                 trial[j] += weights[a] * (points[a, j] - x[j])
-                rise[j] += weights[a] * (slopes[a, j] - flat[j])
+        for i in range(len(flat)):
+            rise[i] = 0.0
+            for a in range(DEPTH - 1):
+                rise[i] += weights[a] * (states[a, i] - flat[i])
+            half[i] = flat[i] + 0.5 * rise[i]
         for j in range(k):
-            place = (j % width) * count + j // width
-            fall += trial[j] * (flat[place] + 0.5 * rise[place])
+            fall += trial[j] * (initial[j] + _change(M, P, midway, j // size, j % size))
             trial[j] += x[j]
             if not table[LOWER, j] <= trial[j] <= table[UPPER, j]:
                 fall = -np.inf
         if penalty_change(table, size, x, trial) < fall:
             for j in range(k):
-                x[j], flat[j] = trial[j], flat[j] + rise[j]
+                x[j] = trial[j]
+            for i in range(len(flat)):
+                flat[i] += rise[i]
     return most
