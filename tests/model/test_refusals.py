@@ -60,7 +60,7 @@ BAD = {
     "flat X": ({"X": X[:, 0]}, ["reshape"]),
     "ragged X": ({"X": [[1, 2], [3]], "y": [0, 1]}, ["equal length"]),
     "short y": ({"y": Y[:50]}, ["50", "60"]),
-    "two responses": ({"y": np.column_stack([Y, Y])}, ["(60, 2)"]),
+    "two responses of other rows": ({"y": np.column_stack([Y, Y])[1:]}, ["(59, 2)"]),
     "other index": ({"X": FRAME, "y": pd.Series(Y)[::-1]}, ["index"]),
     "weights on another index": ({"X": FRAME, "sample_weight": pd.Series(Y + 1)[::-1]}, ["index"]),
     "negative weight": ({"sample_weight": spoiled(Y, -1, 4)}, ["sample_weight", "row 4"]),
