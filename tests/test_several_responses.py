@@ -1,6 +1,7 @@
 """A matrix y, the multinomial loss and the multi-task penalty agree with CVXPY and scikit-learn."""
 
 import pickle
+import subprocess
 
 import cvxpy as cp
 import numpy as np
@@ -216,6 +217,39 @@ def test_classes_are_scored_by_their_deviance():
             2 * lc.select(posed("multinomial"), score=score, **options).scores, deviance
         )
     assert lc.select(posed("multinomial"), groups=np.arange(60) // 3, **options).solution.certificate
+
+
+def test_separable_classes_have_a_fit_at_any_positive_lam():
+    X, _ = data("multinomial")
+    X[:, :3] += 9 * np.eye(3)[np.arange(60) % 3]
+    path = lc.solve_path(posed("multinomial", X, np.arange(60) % 3), lams=10, ratio=1e-9)
+    assert all(fit.certificate for fit in path)
+
+
+GLMNET = """
+A <- as.matrix(read.table("data.txt"))
+fit <- glmnet::glmnet(A[, 1:16], drop(A[, -(1:16)]), lambda = 0.05, thresh = 1e-15, {options})
+write.table(sapply(coef(fit), as.matrix), "coef.txt", row.names = FALSE, col.names = FALSE)
+"""
+
+
+@pytest.mark.skipif("glmnet" not in lc.reference.names(), reason="needs R's glmnet")
+@pytest.mark.parametrize(
+    ("kind", "penalty", "options"),
+    [
+        ("squared", ROWS, 'family = "mgaussian"'),
+        ("multinomial", L1, 'family = "multinomial"'),
+        ("multinomial", ROWS, 'family = "multinomial", type.multinomial = "grouped"'),
+    ],
+)
+def test_fits_match_glmnet(kind, penalty, options, tmp_path):
+    np.savetxt(tmp_path / "data.txt", np.column_stack(data(kind)))
+    (tmp_path / "fit.R").write_text(GLMNET.format(options=options))
+    subprocess.run(["Rscript", "fit.R"], cwd=tmp_path, check=True, capture_output=True)
+    fit = lc.solve(posed(kind, penalty=penalty, lam=0.05, standardize=True))
+    np.testing.assert_allclose(
+        np.vstack([fit.intercept, fit.coef]), np.loadtxt(tmp_path / "coef.txt"), atol=1e-5
+    )
 
 
 def test_one_column_stays_a_vector():

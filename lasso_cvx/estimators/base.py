@@ -213,7 +213,7 @@ class Classifier(ClassifierMixin, Linear):
         self.classes_ = np.unique(y)
         if len(self.classes_) > 2 and getattr(self.loss, "binary", False):
             raise InputError(
-                f"Only binary classification is supported by {self.loss!r}. y has {len(self.classes_)} "
+                f"Only binary classification is supported. {self.loss!r} cannot fit {len(self.classes_)} "
                 "classes, so pass loss=None, or use sklearn.multiclass.OneVsRestClassifier."
             )
         default = Multinomial() if len(self.classes_) > 2 else Logistic()
@@ -224,7 +224,7 @@ class Classifier(ClassifierMixin, Linear):
         self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(fit.intercept)
 
     def decision_function(self, X: Any, offset: Any = None) -> Vector:
-        """The log-odds of `classes_[1]`, or under the hinge loss its margin. More classes get a column each."""
+        """The log-odds of `classes_[1]`, or the hinge loss's margin. More classes get a column each."""
         eta = self._linear_predictor(X, offset)
         return eta[:, 1] - eta[:, 0] if eta.shape[1:] == (2,) else eta
 

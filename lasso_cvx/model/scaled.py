@@ -81,6 +81,11 @@ class Scaled:
         return None
 
     @property
+    def penalises_all(self) -> bool:
+        """Whether the penalty holds every column of X. The intercepts of several responses do not count."""
+        return bool(self.regulariser.penalised[: self.problem.shape[1] * self.problem.responses].all())
+
+    @property
     def loss(self) -> Any:
         return self.data_fit.loss
 

@@ -21,6 +21,8 @@ def require_minimum(scaled: Scaled, eta: Vector, penalised: bool) -> None:
     """
     if scaled.data_fit.coercive or scaled.data_fit.kink is not None:  # straight pieces reach their least
         return
+    if penalised and scaled.origin is not None and scaled.penalises_all:
+        return  # intercepts alone have a minimum, however flat the loss is along them
     regulariser = scaled.regulariser.held_at_zero() if penalised else scaled.regulariser
     remedy = "Give those columns a positive penalty weight" if penalised else "Pass lam > 0 or a budget t"
     if not scaled.data_fit.separable:

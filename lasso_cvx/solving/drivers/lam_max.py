@@ -91,7 +91,7 @@ def _null_fit(scaled: Scaled) -> tuple[Scaled, Points] | None:
             feasible_point(regulariser.held_at_zero())
         except InputError:
             return None
-    if regulariser.penalised[: scaled.problem.shape[1] * scaled.problem.responses].all():
+    if scaled.penalises_all:
         return scaled, Points.one(np.zeros_like(scaled.factor), scaled.null_intercept, 0.0)
     answer = exact_answer(scaled.with_regulariser(regulariser.held_at_zero()), Lam(0.0))
     return data_of(scaled, answer.evidence.data_distance, np.inf), answer.point()

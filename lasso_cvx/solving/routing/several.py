@@ -9,6 +9,7 @@ from lasso_cvx.solving.engines.working_set import WorkingSet
 
 SHARED_GRAM = 6000  # columns of X, whose Gram matrix takes 300 MB
 CHEAP_GRAM = 2e7  # n p² of a Gram matrix that costs less than a second round
+SHORT_PATH = 3  # strengths; a longer path pays for a Gram matrix of all the columns
 PATH_GRAM = 1000  # columns, up to which a path will come to need most of them
 
 
@@ -30,7 +31,13 @@ def takes_all_columns(scaled: Scaled, strength: Strength) -> bool | None:
     if scaled.origin is None or not (scaled.quadratic and scaled.numeric):
         return None
     n, p = scaled.problem.shape
-    return True if len(strength) > 3 and (p <= min(2 * n, PATH_GRAM) or n * p * p <= CHEAP_GRAM) else None
+    if len(strength) > SHORT_PATH and (p <= min(2 * n, PATH_GRAM) or n * p * p <= CHEAP_GRAM):
+        return True
+    regulariser = scaled.regulariser
+    by_rows = any(term.cones for term in regulariser.prox_terms) and not regulariser.composite
+    if by_rows and regulariser.admits_zero and strength.values.all() and n * p * p > CHEAP_GRAM:
+        return False  # unlike block descent, row descent pays for a Gram matrix of all that it is given
+    return None
 
 
 def is_native(scaled: Scaled) -> bool:
