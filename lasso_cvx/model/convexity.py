@@ -11,7 +11,8 @@ import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.constraints import FunctionConstraint
-from lasso_cvx.model.losses import Loss
+from lasso_cvx.model.losses import FunctionLoss, Loss
+from lasso_cvx.model.own_variables import as_list, is_pair, others
 from lasso_cvx.model.penalties import FunctionPenalty, Norm, Separable
 from lasso_cvx.model.rows import rows_of
 from lasso_cvx.model.statement import Statement
@@ -27,6 +28,7 @@ _OPAQUE = {
     "partial_optimize": "partial_optimize, whose value takes a solve. Write one problem in all the variables",
 }
 _UNREADABLE_CONES = ("OpRelEntrConeQuad", "SvecPSD")
+_UNFIT_ATTRIBUTES = ("boolean", "integer", "complex", "imag", "hermitian", "diag", "sparsity")
 
 
 def check_user_loss(problem: Statement) -> None:
@@ -34,42 +36,66 @@ def check_user_loss(problem: Statement) -> None:
     n = problem.shape[0] * problem.responses
     if not problem.loss.numeric:
         name = f"the loss {problem.loss!r}"
-        loss, y, w, _ = rows_of(problem)
-        losses = _convex(
-            name,
-            lambda eta: loss.expression(eta, y) if isinstance(loss, Loss) else loss.average(eta, y, w),
-            cp.Variable(n, name="eta"),
-        )
+        losses, _ = _written_loss(problem)
         if losses.shape not in ((), (n,)):
             raise InputError(f"{name} has shape {losses.shape}. Return one value per row, or a scalar.")
-        if losses.shape == () and problem.sample_weight is not None and isinstance(loss, Loss):
+        if losses.shape == () and problem.sample_weight is not None and isinstance(problem.loss, Loss):
             raise InputError(f"{name} is a scalar, so sample weights cannot apply. Return one value per row.")
+
+
+def _written_loss(problem: Statement) -> tuple[cp.Expression, dict[int, cp.Variable]]:
+    loss, y, w, _ = rows_of(problem)
+
+    def written(eta: cp.Variable) -> Any:
+        if isinstance(loss, FunctionLoss):
+            return loss.function(eta, y)
+        return loss.expression(eta, y) if isinstance(loss, Loss) else loss.average(eta, y, w)
+
+    eta = cp.Variable(problem.shape[0] * problem.responses, name="eta")
+    return _convex(f"the loss {problem.loss!r}", written, eta, pairs=isinstance(loss, FunctionLoss))
 
 
 def check_user_terms(problem: Statement) -> None:
     """The same for the user's penalties and constraints."""
     p = problem.shape[1]
     b = cp.Variable(p if problem.responses == 1 else (p, problem.responses), name="b")
+    own: dict[int, cp.Variable] = {}
     for _, penalty in problem.penalty._summands():
         if isinstance(penalty, FunctionPenalty | Norm):
             name = f"the penalty {penalty!r}"
             function = penalty.expression if isinstance(penalty, Norm) else penalty.function
-            if not _convex(name, function, b).is_scalar():
+            if isinstance(penalty, Norm):
+                expression = _plain(name, function, b)
+            else:
+                expression, found = _convex(name, function, b, pairs=True)
+                own |= found
+            if not expression.is_scalar():
                 raise InputError(f"{name} is not a scalar. Add its entries up with cp.sum.")
         elif isinstance(penalty, Separable):
             name = f"the penalty {penalty!r}"
-            if _convex(name, penalty.expression, cp.Variable(p)).shape != (p,):
+            if _plain(name, penalty.expression, cp.Variable(p)).shape != (p,):
                 raise InputError(f"{name} must work entry by entry. Return one value per coefficient.")
     for k, constraint in enumerate(problem.constraints):
         if isinstance(constraint, FunctionConstraint):
             name = f"constraint {k} ({constraint!r})"
-            made = _called(name, constraint.function, b)
-            for item in made if isinstance(made, list | tuple) else [made]:
-                if not isinstance(item, cp.constraints.constraint.Constraint):
-                    raise InputError(f"{name} gave a {type(item).__name__}. Return CVXPY constraints.")
-                if isinstance(item, cp.FiniteSet) or not item.is_dcp():  # CVXPY takes the first by integers
-                    raise InputError(f"{name} is not convex. {_REMEDY}")
-                _require_plain(name, item, b)
+            made = as_list(_called(name, constraint.function, b))
+            _require_constraints(name, made)
+            own |= others(made, b)
+    if own and not problem.loss.numeric and (shared := own.keys() & _written_loss(problem)[1].keys()):
+        raise InputError(
+            f"the loss shares the variable {own[min(shared)].name()} with a penalty or constraint, so it has "
+            "no value of its own to score or to limit. Return (loss, constraints) from the loss, with all "
+            "that bears on that variable."
+        )
+
+
+def _require_constraints(name: str, items: list[Any]) -> None:
+    for item in items:
+        if not isinstance(item, cp.constraints.constraint.Constraint):
+            raise InputError(f"{name} gave a {type(item).__name__}. Return CVXPY constraints.")
+        if isinstance(item, cp.FiniteSet) or not item.is_dcp():  # CVXPY takes the first by integers
+            raise InputError(f"{name} is not convex. {_REMEDY}")
+        _require_readable(name, item)
 
 
 def _called(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -79,24 +105,41 @@ def _called(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
         raise InputError(f"{name} failed on a CVXPY variable ({error}). {_REMEDY}") from error
 
 
-def _convex(name: str, function: Callable[[cp.Variable], Any], variable: cp.Variable) -> cp.Expression:
-    expression = _called(name, function, variable)
+def _convex(
+    name: str, function: Callable[[cp.Variable], Any], variable: cp.Variable, pairs: bool = False
+) -> tuple[cp.Expression, dict[int, cp.Variable]]:
+    """The expression, and the term's own variables. With `pairs`, constraints may come with it."""
+    expression, constraints = _called(name, function, variable), []
+    if pairs and is_pair(expression):
+        expression, constraints = expression[0], as_list(expression[1])
     if not isinstance(expression, cp.Expression):
         raise InputError(f"{name} gave a {type(expression).__name__}, not a CVXPY expression. {_REMEDY}")
     if not expression.is_convex():
         raise InputError(f"{name} is not convex. {_REMEDY}")
-    _require_plain(name, expression, variable)
+    _require_readable(name, expression)
+    _require_constraints(name, constraints)
+    return expression, others([expression, *constraints], variable)
+
+
+def _plain(name: str, function: Callable[[cp.Variable], Any], variable: cp.Variable) -> cp.Expression:
+    """The expression of a term with numeric methods, which know nothing of other variables."""
+    expression, own = _convex(name, function, variable)
+    if own:
+        raise InputError(
+            f"{name} has numeric methods, so it cannot have variables of its own. Pass it as a function."
+        )
     return expression
 
 
-def _require_plain(name: str, term: Any, variable: cp.Variable) -> None:
-    """Refuse a term whose value does not follow from the variable's."""
+def _require_readable(name: str, term: Any) -> None:
+    """Refuse a term whose value does not follow from those of real, continuous variables."""
     require_evaluable(name, term)
-    if any(other.id != variable.id for other in term.variables()):
-        raise InputError(
-            f"{name} has variables of its own, so coefficients alone cannot be judged. Write it without "
-            "them, or build on lc.to_cvxpy(problem) and check the answer with lc.certify_cvxpy."
-        )
+    for variable in term.variables():
+        if unfit := [key for key in _UNFIT_ATTRIBUTES if variable.attributes.get(key)]:
+            raise InputError(
+                f"{name} has the variable {variable.name()} with {unfit[0]} set, which cannot be certified. "
+                "Use real, continuous variables, and write any pattern as constraints."
+            )
     require_real_data(name, term)
 
 

@@ -18,6 +18,7 @@ import numpy as np
 from lasso_cvx.model.arrays import Indices, Mask, Vector
 from lasso_cvx.model.expressions import COMPILING, number_at
 from lasso_cvx.model.linear import LinearTerm, between
+from lasso_cvx.model.own_variables import OwnTerms, attach, own_terms
 from lasso_cvx.model.prox_terms import ConcaveTerm, ProxTerm, Term
 
 
@@ -35,7 +36,7 @@ class Function:
     weight: float = 1.0
 
     def __call__(self, x: cp.Expression) -> Any:
-        result = self.function(x if (self.factor == 1).all() else cp.multiply(self.factor, x))
+        result = attach(self.function(x if (self.factor == 1).all() else cp.multiply(self.factor, x)))
         return result if self.weight == 1 else self.weight * result
 
 
@@ -166,6 +167,17 @@ class Regulariser:
             x = cp.Variable(len(self.l1))
             return x, Regulariser(0 * self.l1, functions=self.functions).expression(x)
 
+    @cached_property
+    def own(self) -> OwnTerms | None:
+        """Users' functions of that variable, if any has variables or constraints of its own."""
+        if self.numeric:
+            return None
+        x, penalty = self.written_functions
+        factor = np.abs([function.factor for function in self.functions or self.restrictions]).max(0)
+        with COMPILING:
+            constraints = Regulariser(0 * self.l1, restrictions=self.restrictions).constraints(x)
+            return own_terms(x, penalty, constraints, factor)
+
     def value(self, x: Vector) -> Any:
         """The penalty."""
         total = np.abs(x) @ self.l1
@@ -175,7 +187,9 @@ class Regulariser:
             total = total + term.value(x)
         if self.linear is not None and self.couples:
             total = total + self.linear.outside(x) @ self.linear.price
-        if self.functions:
+        if self.functions and self.own is not None:
+            total = total + np.apply_along_axis(self.own.penalty.value, -1, x)
+        elif self.functions:
             variable, written = self.written_functions
             total = total + np.apply_along_axis(lambda point: number_at(written, {variable.id: point}), -1, x)
         return total

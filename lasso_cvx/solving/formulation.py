@@ -10,6 +10,7 @@ import cvxpy as cp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.display import Summary
+from lasso_cvx.model.own_variables import detach
 from lasso_cvx.model.regulariser import Regulariser
 
 MAX_ENTRIES = 30_000_000  # CVXPY takes about 200 bytes for each entry of X
@@ -93,7 +94,8 @@ def formulate(
     constant = cp.Variable(name="intercept") if intercept else cp.Constant(0.0)
     values = cp.Variable(len(regulariser.linear.cost)) if linked and regulariser.linear else None
     fit, penalty = loss(coef, constant), regulariser.expression(coef, size, exact, values)
-    constraints = regulariser.constraints(coef, values)
+    (fit, of_loss), (penalty, of_penalty) = detach(fit), detach(penalty)
+    constraints = regulariser.constraints(coef, values) + of_loss + of_penalty
     if regulariser.linear and values is not None:
         constraints.append(regulariser.linear.matrix @ coef == values)
     limit = penalty <= strength if budget else None

@@ -30,6 +30,7 @@ from lasso_cvx.solving.drivers.outliers import covering
 from lasso_cvx.solving.drivers.root_finding import NEGLIGIBLE_LAM
 from lasso_cvx.solving.preparation import prepare
 from lasso_cvx.solving.steps import COLUMNS, Row
+from lasso_cvx.solving.variables import Variables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -173,6 +174,11 @@ class Solution(Summary, Versioned):
             if s is not None and s <= 1 + 1e-9:  # the budget admits only the fits of least penalty
                 point = exact_point(scaled, weak, start)
         return is_unique(scaled, point, strength.budget)
+
+    @cached_property
+    def variables(self) -> Variables:
+        """The best values, for these coefficients, of the variables that your terms have of their own."""
+        return Variables(self._scaled(), self.certificate.coef, self.intercept)
 
     def _scaled(self) -> Scaled:
         return prepare(self.problem, several=True)

@@ -18,7 +18,7 @@ def root(b):
         ({"penalty": lambda b: cp.abs(b)}, "not a scalar"),
         ({"penalty": lambda b: b.missing}, "failed on a CVXPY variable"),
         ({"penalty": lambda b: 1.0}, "not a CVXPY expression"),
-        ({"penalty": lambda b: cp.norm1(b - cp.Variable(3))}, "variables of its own"),
+        ({"penalty": lambda b: cp.norm1(b - cp.Variable(3, integer=True))}, "integer"),
         ({"penalty": lambda b: cp.norm1(b - cp.Parameter(3))}, "parameter with no value"),
         ({"penalty": lambda b: cp.norm1(b) + cp.transforms.indicator([b >= 0])}, "indicator"),
         ({"loss": lambda eta, y: -cp.square(eta - y)}, "loss .* is not convex"),

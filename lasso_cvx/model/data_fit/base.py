@@ -16,6 +16,8 @@ class DataFit:
 
     Attributes
     ----------
+    own
+        The loss as a partial minimum, if it has variables of its own.
     numeric
         It has a conjugate, and so a duality gap. Otherwise only `value` and `derivative` may be used.
     separable
@@ -40,6 +42,7 @@ class DataFit:
         Where it bends, if it is linear beyond that.
     """
 
+    own: Any = None
     numeric = True
     separable = False
     quadratic = False

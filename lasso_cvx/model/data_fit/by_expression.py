@@ -9,6 +9,7 @@ from cvxpy.constraints import Inequality
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.data_fit.base import DataFit
 from lasso_cvx.model.expressions import COMPILING, dense, number_at, value_at
+from lasso_cvx.model.own_variables import own_loss
 
 
 class ExpressionFit(DataFit):
@@ -23,18 +24,25 @@ class ExpressionFit(DataFit):
         with COMPILING:
             self._eta = cp.Variable(len(y))
             self._expression = loss.average(self._eta, y, w)
+            self.own = own_loss(self._eta, self._expression, y)
+            if self.own is not None:
+                self._expression = self.own.expression
             self._edges = [limit.expr for limit in self._expression.domain if isinstance(limit, Inequality)]
 
     def value(self, eta: Vector) -> Any:
         """inf outside the domain, where an atom's formula may give a number, as 1 / eta does for inv_pos."""
         if eta.ndim > 1:
             return np.array([self.value(row) for row in eta])
+        if self.own is not None:
+            return self.own.value(eta)
         point = {self._eta.id: eta}
         outside = any(np.max(value_at(edge, point)) > 1e-9 * np.abs(eta).max() for edge in self._edges)
         return np.inf if outside else number_at(self._expression, point)
 
     def derivative(self, eta: Vector) -> Vector:
         """At one point. Zeros where CVXPY has no gradient for some atom, or at the domain's edge."""
+        if self.own is not None:
+            return self.own.at(eta).gradient / self.w
         self._eta.value = eta
         try:
             with np.errstate(all="ignore"):

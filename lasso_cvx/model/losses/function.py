@@ -7,8 +7,10 @@ from typing import Any
 
 import cvxpy as cp
 
+from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.losses.base import Loss, require_keywords
+from lasso_cvx.model.own_variables import attach
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,13 @@ class FunctionLoss(Loss):
     function: Callable[[cp.Expression, Vector], cp.Expression]
 
     def expression(self, eta: cp.Expression, y: Vector) -> cp.Expression:
-        return self.function(eta, y)
+        try:
+            return attach(self.function(eta, y))
+        except ValueError as error:
+            raise InputError(
+                f"the loss {self!r} failed on {len(y)} rows ({error}). Folds and zero weights change the "
+                "rows, so make its variables inside the function, and pass other data as row_data."
+            ) from error
 
     def for_rows(self, y: Vector, w: Vector, data: dict[str, Any]) -> tuple[Loss, Vector]:
         if not data:

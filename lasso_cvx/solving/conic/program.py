@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import cvxpy as cp
@@ -13,6 +14,7 @@ from lasso_cvx.model.expressions import COMPILING, dense
 from lasso_cvx.model.strength import Strength
 from lasso_cvx.optimality.scale import Scale
 from lasso_cvx.solving.conic import bounds
+from lasso_cvx.solving.conic.own_units import substitutes
 from lasso_cvx.solving.conic.rescaling import Rescaling
 from lasso_cvx.solving.conic.symbolic import Fit, Symbolic
 from lasso_cvx.solving.conic.trees import zero_constraints
@@ -79,6 +81,8 @@ class Program:
             np.ones(len(step)) if local else np.maximum(symbolic.units.scale * self._variable_scale / step, 1)
         )
         self.level = cp.Parameter(nonneg=True, value=1.0) if reuse and strength else 1.0
+        minima = [] if around is None else symbolic.minima(around.x, around.eta)
+        self._own_sizes = {key: np.nan_to_num(v) for _, best in minima for key, v in best.values.items()}
         with COMPILING:
             self._build(shift if around is None else around.eta)
 
@@ -134,14 +138,21 @@ class Program:
             for _ in range(3)
         ]
         coefficients = cp.multiply(step, u) + self._origin if self._origin.any() else cp.multiply(step, u)
+        if (own := regulariser.own) is not None:  # written once, as each call would make new variables
+            regulariser = replace(regulariser, functions=(), restrictions=())
         penalty, limits, self._limit = regulariser.expression(x), regulariser.constraints(x), None
-        substitutes = {x.id: coefficients, eta.id: centre + scale * v}
+        replaced = {x.id: coefficients, eta.id: centre + scale * v}
         for latent in (variable for variable in penalty.variables() if variable.id != x.id):
             size = float(np.mean([term.value(step) for term in regulariser.prox_terms])) / np.sqrt(len(step))
-            substitutes[latent.id] = size * cp.Variable(latent.size)  # it is in the penalty's units
+            replaced[latent.id] = size * cp.Variable(latent.size)  # it is in the penalty's units
             for probe in probes:
                 probe[latent.id] = size * rng.normal(size=latent.size)
-        rescaling = Rescaling(substitutes, probes)
+        if own is not None:
+            penalty, limits = penalty + own.penalty.expression, limits + own.plain
+        for partial in symbolic.partial:
+            replaced |= substitutes(partial, probes, self._own_sizes)
+            limits += partial.constraints
+        rescaling = Rescaling(replaced, probes)
         objective = self._gain * rescaling.expression(loss)
         if not self._strength:
             # A term that is switched off still confines the fit to its domain.

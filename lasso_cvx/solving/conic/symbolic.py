@@ -11,12 +11,14 @@ import scipy
 
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.expressions import COMPILING
+from lasso_cvx.model.own_variables import Minimum, PartialMinimum
 from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.strength import Strength
 from lasso_cvx.model.units import probe_units
 from lasso_cvx.optimality.scale import Residuals, Scale, strict_scale
-from lasso_cvx.solving.conic.trees import growth, ties, violation
+from lasso_cvx.solving.conic.elimination import PRECISE
+from lasso_cvx.solving.conic.trees import growth, growth_of, ties, violation
 
 FLOOR = 1e-6  # of the loss's spread: the least that a gap is relative to
 MAX_TIED = 2000  # columns, for the dense factor that finds how far tied ones can go
@@ -41,10 +43,22 @@ class Symbolic:
         self.loss_at, self.penalty_at = scaled.data_fit.value, regulariser.value
         self.x, self.functions = regulariser.written_functions
         with COMPILING:
-            self.eta = cp.Variable(n)
-            self.loss = scaled.loss.average(self.eta, scaled.y, scaled.w)
-            made = Regulariser(0 * regulariser.l1, restrictions=regulariser.restrictions).constraints(self.x)
-            sides = [self.functions, self.loss, *(arg for constraint in made for arg in constraint.args)]
+            self.partial: list[PartialMinimum] = []  # the terms that check their own limits
+            if (own_loss := scaled.data_fit.own) is None:
+                self.eta = cp.Variable(n)
+                self.loss = scaled.loss.average(self.eta, scaled.y, scaled.w)
+                sides = [self.loss]
+            else:
+                self.eta, self.loss, sides = own_loss.argument, own_loss.expression, []
+                self.partial.append(own_loss)
+            if (own := regulariser.own) is None:
+                restrictions = Regulariser(0 * regulariser.l1, restrictions=regulariser.restrictions)
+                made = restrictions.constraints(self.x)
+                sides.append(self.functions)
+            else:
+                self.functions, made = own.penalty.expression, own.plain
+                self.partial += [own.penalty, own.feasibility]
+            sides += [arg for constraint in made for arg in constraint.args]
             domains = [limit for side in sides for limit in side.domain if limit.variables()]
             self._limits = made + domains
         self.program: Any = None  # the last one compiled
@@ -74,9 +88,14 @@ class Symbolic:
             chords[j, side], moved[j] = abs(self.penalty_at(moved) - here) / self.units.scale, x[j]
         return chords.max(1, initial=0, where=np.isfinite(chords))
 
+    def minima(self, x: Vector, eta: Vector) -> list[tuple[PartialMinimum, Minimum]]:
+        """Each term that has variables of its own, and their best values at this point."""
+        return [(term, term.at(eta if term.argument is self.eta else x)) for term in self.partial]
+
     def fit(self, x: Vector, x0: float, strength: Strength) -> Fit:
         eta = self.scaled.design.times(x) + x0
-        fit = Fit(x, x0, eta, float(self.loss_at(eta)), float(self.penalty_at(x)), 0.0)
+        joint = max((best.violation for _, best in self.minima(x, eta)), default=0.0)
+        fit = Fit(x, x0, eta, float(self.loss_at(eta)), float(self.penalty_at(x)), joint)
         regulariser = self.scaled.regulariser
         if not self._limits and regulariser.box is None and regulariser.linear is None:
             return fit
@@ -91,7 +110,7 @@ class Symbolic:
         residuals.append((np.maximum(lower - x, x - upper) / sizes).max(initial=0))
         if (rows := regulariser.linear) is not None:
             residuals.append(rows.infeasibility(x, sizes))
-        return fit._replace(violation=float(max(residuals)))
+        return fit._replace(violation=float(max(joint, *residuals)))
 
     def prediction_scale(self, eta: Vector, rise: float) -> float:
         """About how far these predictions can move at random before the loss has risen by `rise`."""
@@ -130,7 +149,11 @@ class Symbolic:
 
     @cached_property
     def _growth(self) -> list[tuple[Vector, float]]:
-        return growth(self.functions, self.x, np.full(self.x.size, self.units.scale))
+        units = np.full(self.x.size, self.units.scale)
+        if (own := self.scaled.regulariser.own) is not None:
+            found = growth_of(own.penalty.value, units, 100 * PRECISE)
+            return [] if found is None else [found]
+        return growth(self.functions, self.x, units) if self.functions.is_nonneg() else []
 
     @cached_property
     def _in_units(self) -> Regulariser:
@@ -152,7 +175,7 @@ class Symbolic:
         """
         regulariser, weight = self.scaled.regulariser, self._weight(strength, around)
         steep = self._in_units.inverse_scale(weight)
-        for costs, degree in self._growth if weight and self.functions.is_nonneg() else ():
+        for costs, degree in self._growth if weight else ():
             steep = np.maximum(steep, (weight * costs) ** (1 / degree))
         return 1 / np.maximum(steep, 1) if regulariser.admits_zero else np.ones_like(steep)
 
@@ -175,7 +198,7 @@ class Symbolic:
 
     @cached_property
     def _ties(self) -> list[tuple[Vector, Vector, float]]:
-        if self.x.size > MAX_TIED:
+        if self.x.size > MAX_TIED or self.scaled.regulariser.own is not None:
             return []
         found, rows = ties(self.functions, self.x, self.units.scale), self._in_units.linear
         if rows is not None and self._in_units.couples:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import cvxpy as cp
@@ -125,25 +125,34 @@ def growth(node: cp.Expression, variable: cp.Variable, units: Vector) -> list[tu
         def at(entries: Vector, part: cp.Expression = part) -> float:
             return number_at(part, {variable.id: entries.reshape(variable.shape)})
 
-        def degree(entries: Vector) -> float:
-            return float(np.log2(at(2 * entries) / low)) if 0 < (low := at(entries)) < np.inf else np.inf
-
-        flat = np.broadcast_to(units, variable.shape).ravel()
-        probe = flat * rng.uniform(0.5, 1.5, len(flat))
-        flips = [-np.ones(len(flat)), np.resize([1, -1], len(flat)), rng.choice([-1, 1], len(flat))]
-        whole, power = at(probe), max(degree(probe), degree(1e-9 * probe), 1)
-        if (
-            at(0 * probe)
-            or not power < 20
-            or any(abs(at(flip * probe) / whole - 1) > 1e-13 for flip in flips)
-        ):
-            continue
-        costs, entries = np.empty(len(flat)), np.zeros(len(flat))
-        for j, unit in enumerate(flat):
-            entries[j] = unit
-            costs[j], entries[j] = at(entries), 0
-        found.append((weight * costs.reshape(variable.shape), power))
+        if (grown := growth_of(at, np.broadcast_to(units, variable.shape).ravel(), 1e-13, rng)) is not None:
+            found.append((weight * grown[0].reshape(variable.shape), grown[1]))
     return found
+
+
+def growth_of(
+    at: Callable[[Vector], float], units: Vector, precision: float, rng: np.random.Generator | None = None
+) -> tuple[Vector, float] | None:
+    """The same for one function, whose values have this relative precision. None if it is no such part."""
+
+    def degree(entries: Vector) -> float:
+        return float(np.log2(at(2 * entries) / low)) if 0 < (low := at(entries)) < np.inf else np.inf
+
+    rng = rng or np.random.default_rng(0)
+    probe = units * rng.uniform(0.5, 1.5, len(units))
+    flips = [-np.ones(len(units)), np.resize([1, -1], len(units)), rng.choice([-1, 1], len(units))]
+    whole, power = at(probe), max(degree(probe), degree(1e-9 * probe), 1)
+    if (
+        at(0 * probe)
+        or not power < 20
+        or any(abs(at(flip * probe) / whole - 1) > precision for flip in flips)
+    ):
+        return None
+    costs, entries = np.empty(len(units)), np.zeros(len(units))
+    for j, unit in enumerate(units):
+        entries[j] = unit
+        costs[j], entries[j] = at(entries), 0
+    return np.where(np.isfinite(costs), np.maximum(costs, 0), 0), power
 
 
 def ties(node: cp.Expression, variable: cp.Variable, unit: float) -> list[tuple[Vector, Vector, float]]:
