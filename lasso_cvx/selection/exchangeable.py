@@ -8,6 +8,7 @@ from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.data_fit import bind
 from lasso_cvx.model.expressions import COMPILING
 from lasso_cvx.model.losses import FunctionLoss, Loss
+from lasso_cvx.model.own_variables import own_loss
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.rows import rows_of
 
@@ -52,4 +53,9 @@ def _losses(problem: Problem, rows: Indices) -> Vector:
     if loss.numeric:
         return np.asarray(loss.value(eta, y))
     with COMPILING:
-        return np.asarray(loss.expression(cp.Variable(len(y), value=eta), y).value)
+        variable = cp.Variable(len(y), value=eta)
+        written = loss.expression(variable, y)
+        if own_loss(variable, written, y) is None:
+            return np.asarray(written.value)
+    # Its own variables may tie the rows together, so take one mean, under weights that tell them apart.
+    return np.asarray(bind(loss, y, eta / eta.sum()).value(eta))

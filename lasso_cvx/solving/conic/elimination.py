@@ -19,6 +19,8 @@ from lasso_cvx.solving.conic.trees import violation
 
 RUNG = 16.0  # arguments whose sizes are within this factor share a compiled program
 PRECISE = 1e-9  # a violation, gap or entry below this share of its unit is a solver's noise
+# How near zero an entry is rounded to it, and what that may add to the objective and the violation.
+ROUNDINGS = ((PRECISE, 1e-11), (1e-6, 1e-14), (np.inf, 0.0))
 ELASTIC = 1e4  # the price of moving an argument that no own variables suit
 FAR = 1e3  # units; an answer beyond this is found again in units of its own
 
@@ -119,12 +121,16 @@ class _Program:
         """The solver's answer, with exact zeros if they do no harm."""
         raw = {key: np.array(made.value, float) for key, made in self.own.items()}
         found = self._measured(point, raw, gradient)
-        small = {key: np.abs(made.variables()[0].value) < PRECISE for key, made in self.own.items()}
-        if not any(np.any(mask) for mask in small.values()):
-            return found
-        clean = self._measured(point, {key: np.where(small[key], 0.0, raw[key]) for key in raw}, gradient)
-        harmless = clean.objective <= found.objective + PRECISE / 100 * self.size
-        return clean if harmless and clean.violation <= max(found.violation, PRECISE / 100) else found
+        sizes = {key: np.abs(made.variables()[0].value) for key, made in self.own.items()}
+        for distance, allowed in ROUNDINGS:
+            rounded = {key: np.where(sizes[key] < distance, 0.0, raw[key]) for key in raw}
+            if all(np.array_equal(rounded[key], found.values[key]) for key in raw):
+                continue
+            clean = self._measured(point, rounded, gradient)
+            cheap = clean.objective <= found.objective + allowed * self.size
+            if cheap and clean.violation <= max(found.violation, allowed):
+                found = clean
+        return found
 
     def _measured(self, point: Vector, values: dict[int, Any], gradient: Vector) -> Minimum:
         joint = {self.term.argument.id: point, **values}

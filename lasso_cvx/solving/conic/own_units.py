@@ -34,7 +34,10 @@ def substitutes(term: PartialMinimum, probes: Probes, least: dict[int, Vector]) 
     while unknown:
         units = _balancing(sums, unknown, probes)
         if not units:
-            units = {next(iter(unknown)): _usual_size([term.expression, *term.constraints], unknown, probes)}
+            first = next(iter(unknown))
+            units = {
+                first: np.array(_usual_size([term.expression, *term.constraints], first, unknown, probes))
+            }
         for key, unit in units.items():
             variable = unknown.pop(key)
             unit = np.maximum(np.broadcast_to(unit, variable.shape), np.abs(least.get(key, 0.0)))
@@ -111,8 +114,8 @@ def _jacobians(part: cp.Expression, unknown: dict[int, cp.Variable]) -> Iterator
             yield variable, sp.csr_array(matrix, dtype=float)
 
 
-def _usual_size(nodes: Sequence[Any], unknown: dict[int, cp.Variable], probes: Probes) -> Any:
-    """For a variable that no sum ties to anything: the size of the known expressions beside it."""
+def _usual_size(nodes: Sequence[Any], key: int, unknown: dict[int, cp.Variable], probes: Probes) -> float:
+    """For a variable that no sum ties to anything: the size of the known expressions nearest to it."""
 
     def sizes(node: Any) -> Iterator[float]:
         if not _is_known(node, unknown):
@@ -121,4 +124,9 @@ def _usual_size(nodes: Sequence[Any], unknown: dict[int, cp.Variable], probes: P
         elif isinstance(node, cp.Expression) and node.variables():
             yield from (float(np.abs(dense(value_at(node, probe))).mean()) for probe in probes)
 
-    return max((size for node in nodes for size in sizes(node) if 0 < size < np.inf), default=1.0)
+    def nearest(beside: Sequence[Any]) -> float:
+        holders = [node for node in beside if any(variable.id == key for variable in node.variables())]
+        deeper = max((nearest(node.args) for node in holders), default=0.0)
+        return deeper or max((s for node in beside for s in sizes(node) if s < np.inf), default=0.0)
+
+    return nearest(nodes) or 1.0

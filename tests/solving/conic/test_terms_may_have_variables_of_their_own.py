@@ -35,7 +35,9 @@ def convolution(eta, y):
 def assert_same(fit, built_in):
     assert fit.certificate.verdict == "optimal"
     assert fit.objective == pytest.approx(built_in.objective, rel=1e-6)
-    assert fit.support.tolist() == built_in.support.tolist()
+    # The exact support, but for effects so far below a cone solver's precision that they are rounded away.
+    effects = np.abs(built_in.coef) * built_in.problem.X.std(0) / built_in.problem.y.std()
+    assert set(np.flatnonzero(effects > 1e-9)) <= set(fit.support) <= set(built_in.support)
 
 
 @pytest.mark.parametrize("standardize", [False, True])
@@ -47,8 +49,25 @@ def test_an_epigraph_is_the_lasso_in_awkward_units(strength, standardize):
     assert fit.variables["u"].sum() == pytest.approx(fit.t, rel=1e-6)
 
 
+def test_lam_max_of_an_epigraph_gives_exact_zeros():
+    problem = lc.Problem(X * UNITS, y, penalty=epigraph)
+    assert lc.lam_max(problem) == pytest.approx(lc.lam_max(problem.replace(penalty=None)), rel=1e-3)
+    fit = lc.solve(problem.at(lam=1e4))
+    assert not fit.coef.any() and not fit.variables["u"].any()
+
+
+def test_the_bootstrap_and_the_estimators_take_such_terms():
+    ours, theirs = (
+        lc.bootstrap(lc.solve(lc.Problem(X, y, penalty=penalty, lam=0.1)), draws=3, progress=False)
+        for penalty in (epigraph, None)
+    )
+    assert np.allclose(ours.draws, theirs.draws, atol=1e-5)
+    ours, theirs = (lc.estimators.LassoRegressor(0.1, penalty=one).fit(X, y) for one in (epigraph, None))
+    assert np.allclose(ours.coef_, theirs.coef_, atol=1e-5)
+
+
 def test_latent_parts_are_the_overlapping_group_lasso():
-    built_in = lc.Problem(X * UNITS, y, penalty=lc.penalties.OverlappingGroup(GROUPS), lam=0.2)
+    built_in = lc.Problem(X * UNITS, y, penalty=lc.penalties.OverlappingGroup(GROUPS, latent=True), lam=0.2)
     problem = built_in.replace(penalty=latent)
     fit = lc.solve(problem)
     assert_same(fit, lc.solve(built_in))
@@ -111,7 +130,8 @@ def test_paths_and_selection_match_the_built_in_term(term):
     path = lc.solve_path(problem, lams=lams)
     assert np.allclose(path.coefs, lc.solve_path(built_in, lams=lams).coefs, atol=1e-4)
     assert len(path[1].variables) == 1
-    assert lc.select(problem, lams=lams, cv=2).lam == lc.select(built_in, lams=lams, cv=2).lam
+    ours, theirs = (lc.select(one, lams=lams, cv=2).scores for one in (problem, built_in))
+    assert np.allclose(ours, theirs, rtol=1e-4)
 
 
 def test_what_cannot_be_judged_is_refused():
