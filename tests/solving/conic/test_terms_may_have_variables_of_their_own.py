@@ -142,3 +142,29 @@ def test_what_cannot_be_judged_is_refused():
         lc.Problem(X, y, penalty=lambda b: cp.norm1(b - cp.Variable(integer=True)))
     with pytest.raises(lc.InputError, match="without bound"):
         lc.solve(lc.Problem(X, y, penalty=lambda b: cp.norm1(b) + z, lam=0.1))
+
+
+def test_several_responses_have_matrix_variables():
+    def by_rows(b):
+        radii = cp.Variable(5, name="radii")
+        return cp.sum(radii), [cp.norm(b, 2, axis=1) <= radii]
+
+    Y = np.column_stack([y, X[:, 0] - y])
+    built_in = lc.Problem(X * UNITS, Y, penalty=lc.penalties.MultiTask(), lam=0.2)
+    problem = built_in.replace(penalty=by_rows)
+    fit = lc.solve(problem)
+    assert fit.certificate and fit.objective == pytest.approx(lc.solve(built_in).objective, rel=1e-6)
+    assert np.allclose(fit.variables["radii"], np.linalg.norm(fit.coef, axis=1), atol=1e-8)
+    assert problem.objective(fit.coef, fit.intercept) == pytest.approx(fit.objective)
+    assert lc.certify(problem, fit.coef) and not lc.certify(problem, 1.05 * fit.coef)
+    assert lc.to_cvxpy(problem).problem.solve("CLARABEL") == pytest.approx(fit.objective, rel=1e-5)
+
+
+def test_a_loss_of_several_responses_may_have_variables():
+    built_in = lc.Problem(
+        X, np.column_stack([y, X[:, 0] - y]), loss=lambda e, y: cp.huber(y - e, 0.5) / 2, lam=0.1
+    )
+    fit = lc.solve(built_in.replace(loss=convolution))
+    assert fit.certificate and fit.objective == pytest.approx(lc.solve(built_in).objective, rel=1e-6)
+    residuals = np.ravel(built_in.y - fit.predict(X), "F")
+    assert np.allclose(fit.variables["outliers"], residuals - np.clip(residuals, -0.5, 0.5), atol=1e-4)
