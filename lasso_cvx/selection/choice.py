@@ -91,7 +91,9 @@ def select(
     """
     solver, tol = solver_name(solver), as_number(tol, "tol", positive=True)
     several = isinstance(problem, Mapping)
-    prepared = _prepare_each(problem) if isinstance(problem, Mapping) else {None: prepare(problem)}
+    prepared = (
+        _prepare_each(problem) if isinstance(problem, Mapping) else {None: prepare(problem, several=True)}
+    )
     _check(criterion, rule, groups, score, sigma, all(scaled.quadratic for scaled in prepared.values()))
     if several:
         require_comparable(prepared, criterion, score is not None)
@@ -157,6 +159,10 @@ class _Chooser:
         problem, options = scaled.problem, self.options
         solver, tol, grids = options["solver"], options["tol"], {name: options[name] for name in GRIDS}
         lams, ratio = grids["lams"], grids["ratio"]
+        if self.criterion != "cv" or "relax" in options:
+            problem.require_one_response(
+                "relax" if "relax" in options else f"the criterion {self.criterion!r}"
+            )
         scorer: Criterion
         stand_ins: list[Problem | None] = [None]
         if self.criterion == "cv":
@@ -228,7 +234,7 @@ def _prepare_each(problems: Mapping[Any, Problem]) -> dict[Any, Scaled]:
     prepared = {}
     for label, problem in problems.items():
         with naming(label):
-            prepared[label] = prepare(problem)
+            prepared[label] = prepare(problem, several=True)
     return prepared
 
 

@@ -8,6 +8,7 @@ from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.data_fit import bind
 from lasso_cvx.model.expressions import COMPILING
 from lasso_cvx.model.losses import FunctionLoss, Loss
+from lasso_cvx.model.own_variables import own_loss
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.rows import rows_of
 
@@ -16,6 +17,7 @@ def require_exchangeable(problem: Problem) -> None:
     """Refuse a loss that holds a value for each row itself, which would stay behind."""
     if type(problem.loss).__module__.startswith("lasso_cvx.") and not isinstance(problem.loss, FunctionLoss):
         return
+    problem.require_one_response("resampling under a loss of your own")
     cause = None
     try:
         if _follows_rows(problem):
@@ -51,4 +53,9 @@ def _losses(problem: Problem, rows: Indices) -> Vector:
     if loss.numeric:
         return np.asarray(loss.value(eta, y))
     with COMPILING:
-        return np.asarray(loss.expression(cp.Variable(len(y), value=eta), y).value)
+        variable = cp.Variable(len(y), value=eta)
+        written = loss.expression(variable, y)
+        if own_loss(variable, written, y) is None:
+            return np.asarray(written.value)
+    # Its own variables may tie the rows together, so take one mean, under weights that tell them apart.
+    return np.asarray(bind(loss, y, eta / eta.sum()).value(eta))

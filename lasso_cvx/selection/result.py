@@ -6,8 +6,6 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.display import Summary
@@ -87,7 +85,7 @@ class Selection(Summary, Versioned):
         table = {"gamma": self.gamma, "score": self.scores, "se": self.errors, "df": self.df}
         frame = pd.DataFrame({name: column for name, column in table.items() if column is not None})
         frame["nonzeros"], frame["chosen"] = (
-            np.count_nonzero(self.path.coefs, axis=1),
+            self.path.nonzeros,
             frame.index == self.index,
         )
         return frame.set_index(pd.Index(self.grid, name=self.path.over))

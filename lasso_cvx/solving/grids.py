@@ -20,7 +20,7 @@ def lam_max(problem: Problem) -> float:
     For a bridge with q < 1 it is a lam from which zero is proved to be the global minimum. With users'
     own CVXPY functions it is a little above the least.
     """
-    scaled = prepare(problem)
+    scaled = prepare(problem, several=True)
     top = user_lam_max(scaled)
     if np.isinf(top):
         raise InputError(
@@ -37,7 +37,7 @@ def lam_grid(scaled: Scaled, count: int, ratio: float | None = None) -> Vector:
     penalty that is smooth at zero gets a longer range, because its fit shrinks more slowly. So does a trend,
     by a factor of 100 for each order.
     """
-    depth = 1e-3 if scaled.problem.largest_sample_size > scaled.design.shape[1] else 1e-2
+    depth = 1e-3 if scaled.problem.largest_sample_size > scaled.problem.shape[1] else 1e-2
     if scaled.banded is not None and not scaled.banded.band.is_chain:
         depth = 100.0**-scaled.banded.band.depth
     try:

@@ -28,6 +28,13 @@ def takes_all_columns(scaled: Scaled, strength: Strength, compiles: bool) -> boo
         unsure = regulariser.linear is not None or not all(term.cones for term in regulariser.prox_terms)
         holds_zeros = regulariser.has_exact_zeros.any() and strength.values.all()
         return unsure or p <= FEW_FOR_CONES or not holds_zeros
+    if scaled.origin is not None and scaled.quadratic:  # the responses share a Gram matrix of X
+        rows, columns = scaled.problem.shape
+        cheap = rows * columns**2 <= 2 * CHEAP_GRAM
+        if len(strength) > SHORT_PATH and (columns <= min(2 * rows, PATH_GRAM) or cheap):
+            return True
+        if not cheap and strength.values.all():
+            return False
     if not compiles and regulariser.prox_terms and suits_blocks(scaled, regulariser):
         # Block descent passes over the groups at zero, so a working set saves it only some gradients.
         one_wide_fit = len(strength) == 1 and not strength.budget and p > n

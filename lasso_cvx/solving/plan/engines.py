@@ -24,6 +24,7 @@ from lasso_cvx.solving.engines.parametric_flow import ParametricFlow
 from lasso_cvx.solving.engines.power_newton import PowerNewton
 from lasso_cvx.solving.engines.proximal_gradient import ProximalGradient
 from lasso_cvx.solving.engines.proximal_newton import ProximalNewton
+from lasso_cvx.solving.engines.row_descent import RowDescent
 from lasso_cvx.solving.engines.shared_columns import SharedColumns
 from lasso_cvx.solving.engines.simplex import Simplex
 from lasso_cvx.solving.engines.working_set import WorkingSet
@@ -38,6 +39,7 @@ SHARED_HESSIAN, JOINT_BATCH = 14, 5  # lams; further apart, their Hessians diffe
 TABLEAU = 2e7  # entries of the simplex method's dense tableau
 TALL = 5000  # rows, past which Newton's method beats a cold simplex, as it crosses many corners at once
 CLUSTER_GRAM = 6000  # columns of SLOPE, past which a Gram matrix costs more than gradient steps on X
+SHARED_GRAM = 6000  # columns of X under several responses, whose Gram matrix takes 300 MB
 FEW_SHARED = 150  # columns of overlapping groups that cost less to take at once than to choose from
 DENSE_COPY = 20_000_000  # entries up to which block descent may copy sparse columns to dense ones
 NEAR_LASSO = 1.005  # an exponent below which the inverse of a power's slope overflows
@@ -49,6 +51,8 @@ def refiners(working: WorkingSet, lams: Vector, inexact: bool = False) -> list[R
     engine: Refiner | None
     if fit.root_mean_square:
         engine = NoiseSearch(refiners) if len(working.columns) else None
+    elif _suits_rows(working, lams):
+        engine = RowDescent()
     elif regulariser.simple:
         if not safe.linear_system and _suits_sweeps(working, lams, inexact):
             has_gram = fit.quadratic and len(working.columns) <= MAX_COLUMNS
@@ -146,6 +150,15 @@ def suits_blocks(scaled: Scaled, regulariser: Regulariser) -> bool:
     if not (fit.separable and fit.smooth and BlockDescent.takes(regulariser)):
         return False
     return not scaled.design.sparse or n * len(regulariser.l1) <= DENSE_COPY
+
+
+def _suits_rows(working: WorkingSet, lams: Vector) -> bool:
+    """Whether there are several responses, which can share one Gram matrix of X."""
+    scaled = working.scaled
+    if scaled.origin is None or not (len(working.columns) and lams.all()):
+        return False
+    fits = working.design.base.shape[1] <= SHARED_GRAM  # type: ignore[attr-defined]
+    return fits and (scaled.quadratic or not scaled.data_fit.separable) and RowDescent.takes(working)
 
 
 def _suits_sweeps(working: WorkingSet, lams: Vector, inexact: bool) -> bool:
