@@ -73,14 +73,12 @@ def _for_elastic_net(working: WorkingSet, lams: Vector, inexact: bool, pivots: b
     fit, regulariser, (n, k) = working.scaled.data_fit, working.regulariser, working.design.shape
     no_ridge, several = regulariser.ridge is None, len(lams) > 1
     if fit.kink is not None and not fit.differentiable:
-        is_linear_program = fit.coercive and no_ridge and regulariser.bounds_signs
+        is_linear_program = no_ridge and regulariser.bounds_signs
         return Simplex() if is_linear_program and n * k <= TABLEAU and (n <= TALL or several) else None
     if not (pivots and fit.smooth and k and lams.all()):
         return None
     if fit.compilable and (n + 5 * k) * (k + 8) ** 2 < (COMPILED_MANY if several else COMPILED_ONE):
         return CompiledNewton()
-    if fit.kink is not None and several and 2 * k > n:
-        return None  # few rows are left in the curved part, so no two lams can share a Hessian
     if fit.separable:
         return ProximalNewton(SHARED_HESSIAN if no_ridge else 1, inexact)
     return JointNewton(JOINT_BATCH if no_ridge else 1, inexact) if fit.exact_hessian else None
@@ -110,11 +108,8 @@ def graph_engine(scaled: Scaled, lams: Vector) -> Refiner | None:
     regulariser, fit = scaled.regulariser, scaled.data_fit
     if regulariser.linear is None or (graph := graph_of(scaled)) is None:
         return None
-    if (signal := scaled.signal) is not None:
-        # An intercept must be a free shift of all the coefficients.
-        alike = signal.level is not None and bool((graph.scale == scaled.factor).all())
-        if not scaled.intercept or (alike and regulariser.box is None and not regulariser.l1.any()):
-            return ParametricFlow(graph, scaled)
+    if scaled.signal is not None:
+        return ParametricFlow(graph, scaled)
     few_segments = min(scaled.design.shape) <= MAX_SEGMENTS or not scaled.design.sparse
     fuses = lams.all() or regulariser.linear.hard.all()
     return CutPursuit(graph, scaled) if fit.smooth and fit.separable and few_segments and fuses else None
