@@ -72,7 +72,7 @@ class Server:
         seconds = float(self.process.stdout.readline())
         if not np.isfinite(seconds):
             return seconds, "an error in its own process"
-        return seconds, np.fromfile(folder / "answer").reshape(-1, job.X.shape[1] + 1)[-len(job.lams) :]
+        return seconds, np.fromfile(folder / "answer").reshape(len(lams), -1)[-len(job.lams) :]
 
 
 LOCAL = {  # module, distribution and solver

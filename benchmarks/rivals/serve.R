@@ -26,6 +26,10 @@ by_glmnet <- function(X, y, lams, family, intercept, variant, tol) {
     arguments$intercept <- NULL
   }
   read <- function(fit) rbind(as.matrix(fit$beta), if (family == "cox") 0 else fit$a0)
+  if (family %in% c("mgaussian", "multinomial")) {
+    y <- matrix(y, nrow = nrow(X))
+    read <- function(fit) do.call(rbind, lapply(seq_along(fit$beta), function(k) rbind(as.matrix(fit$beta[[k]]), fit$a0[k, ])))
+  }
   list(run = function() do.call("glmnet", arguments), read = read)
 }
 

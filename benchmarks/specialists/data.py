@@ -41,6 +41,17 @@ def blocks(shape: tuple[int, int], loss: str, seed: int) -> tuple[Any, np.ndarra
     return X, _response(X @ b.ravel(), loss, rng)
 
 
+def several(shape: tuple[int, int], loss: str, seed: int) -> tuple[Any, np.ndarray]:
+    """Five responses, or indicators of five classes, that depend on the same p / 100 + 4 columns."""
+    rng, X = np.random.default_rng([seed, 2]), blocks(shape, "gaussian", seed)[0]
+    true = rng.choice(shape[1], shape[1] // 100 + 4, replace=False)
+    signal = X[:, true] @ rng.normal(size=(len(true), 5))
+    signal *= 3 / signal.std(0)
+    if loss == "multinomial":
+        return X, np.eye(5)[(signal + rng.gumbel(size=signal.shape)).argmax(1)]
+    return X, signal + rng.normal(size=signal.shape)
+
+
 @lru_cache(1)
 def dense(shape: tuple[int, int], loss: str, seed: int) -> tuple[Any, np.ndarray]:
     """AR(0.5) columns, a fifth of which carry the signal, so that the support is large."""

@@ -103,6 +103,8 @@ FAMILIES = {
     "quantile": Family(_regression("median"), ("quantreg",), {"S": S, "L": (300, 800)}),  # quantreg's reach
     "poisson": Family(_regression("poisson"), ("glmnet", "adelie", "skglm")),
     "cox": Family(_regression("cox"), ("glmnet", "skglm"), fit=1 / 5, end=1 / 10),  # soon after, it saturates
+    "multi-task": Family(_regression("mgaussian", "rows", data.several), ("sklearn", "glmnet", "skglm")),
+    "multinomial": Family(_regression("multinomial", source=data.several), ("glmnet",)),
     "mcp": Family(_regression(penalty="mcp"), ("skglm",), end=1 / 20),
     "scad": Family(_regression(penalty="scad"), ("skglm",), end=1 / 20),
     "dense": Family(

@@ -13,7 +13,7 @@ from numba.core.event import Listener, install_listener
 
 import lasso_cvx as lc
 from benchmarks.rivals.job import limited
-from benchmarks.specialists.task import HUBER_DELTA, MCP_GAMMA, SCAD_A, Task
+from benchmarks.specialists.task import HUBER_DELTA, MCP_GAMMA, SCAD_A, Task, by_response
 
 BUDGET = 0.15  # seconds of repeats, so a longer run is not repeated
 
@@ -63,6 +63,8 @@ def _poser(task: Task) -> Callable[..., lc.Problem]:
         "binomial": losses.Logistic,
         "poisson": losses.Poisson,
         "cox": losses.Cox,
+        "mgaussian": losses.Squared,
+        "multinomial": losses.Multinomial,
         "huber": lambda: losses.Huber(HUBER_DELTA),
         "median": lambda: losses.Quantile(0.5),
         "root": lambda: losses.SquareRoot(),
@@ -70,6 +72,7 @@ def _poser(task: Task) -> Callable[..., lc.Problem]:
     penalty = {
         "l1": penalties.L1,
         "bridge": lambda: penalties.Bridge(0.5),
+        "rows": penalties.MultiTask,
         "mcp": lambda: penalties.MCP(MCP_GAMMA),
         "scad": lambda: penalties.SCAD(SCAD_A),
         "slope": lambda: penalties.Slope(weights),
@@ -77,7 +80,8 @@ def _poser(task: Task) -> Callable[..., lc.Problem]:
         "sparse group": lambda: penalties.Group(labels) + penalties.L1(),
         "fused": lambda: penalties.Fused() + penalties.L1(),
     }[task.penalty]
-    return lambda lam: lc.Problem(task.X, task.y, loss=loss(), penalty=penalty(), lam=lam)
+    y = task.y.argmax(1) if task.loss == "multinomial" else task.y
+    return lambda lam: lc.Problem(task.X, y, loss=loss(), penalty=penalty(), lam=lam)
 
 
 def _solve(pose: Callable[..., lc.Problem], lams: np.ndarray, solver: str | None) -> dict[str, Any]:
@@ -110,13 +114,12 @@ def run(task: Task, solver: str | None, limit: float) -> Run:
     if not np.isfinite(seconds):
         return Run(seconds)
     coefs = found["coefs"]
-    if (
-        task.sets is not None
-    ):  # the latent norm has no formula; the peers' objectives check ours from both sides
+    if task.sets is not None:  # the latent norm has no formula, so the peers' objectives check ours
         objectives = np.array(found["objectives"])
+    elif task.responses > 1:
+        objectives = task.objectives(by_response(coefs, np.array(found["intercepts"])))
     else:
-        objectives = task.objectives(
-            np.column_stack([coefs, found["intercepts"]]) if task.intercept else coefs
-        )
+        answer = np.column_stack([coefs, found["intercepts"]]) if task.intercept else coefs
+        objectives = task.objectives(answer)
     nonzeros = int(np.count_nonzero(coefs[-1]))
     return Run(seconds, float(found["gap"]), found["solver"], objectives, nonzeros)

@@ -4,6 +4,7 @@ Nothing that specialises in fused regression, trend filtering or images installs
 first is raced against FISTA on Condat's prox, and the others against Clarabel through CVXPY.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import cvxpy as cp
@@ -13,7 +14,7 @@ import scipy.sparse as sp
 from benchmarks.rivals import python_peers, race
 from benchmarks.rivals.job import Job
 from benchmarks.rivals.python_peers import MANY
-from benchmarks.specialists.task import HUBER_DELTA, MCP_GAMMA, SCAD_A, Task
+from benchmarks.specialists.task import HUBER_DELTA, MCP_GAMMA, SCAD_A, Task, by_response
 
 ACCURACY = 1e-6  # a peer counts within this share of the best objective
 
@@ -28,6 +29,10 @@ def skglm(task: Task, tol: float, variant: str) -> np.ndarray:
 
     if _is_lasso(task):
         return python_peers.skglm(task, tol, variant)
+    if task.responses > 1:
+        solver = solvers.MultiTaskBCD(tol=tol * task.lams[-1], fit_intercept=False, max_iter=1000)
+        terms = datafits.QuadraticMultiTask(), penalties.L2_1(task.lams[0])
+        return _multi_task(task, lambda X, Y: solver.path(X, Y, *terms, task.lams)[1])
     (n, p), centred = task.X.shape, task.loss in ("gaussian", "root")
     scale = np.sqrt(n) if task.loss == "root" else 1  # its loss is the norm of the residuals
     options = {"tol": tol * scale * task.lams[-1], "fit_intercept": not centred, "max_iter": 1000}
@@ -68,6 +73,20 @@ def skglm(task: Task, tol: float, variant: str) -> np.ndarray:
         return on_centred_data(task, tol, variant)
     y = 2 * task.y - 1 if task.logistic else task.y
     return python_peers.skglm_path(task, y, solver(**options), datafit, penalty)
+
+
+def _multi_task(task: Task, path: Callable[[Any, np.ndarray], np.ndarray]) -> np.ndarray:
+    """`path` takes centred data, and gives coefficients of shape (K, p, lams)."""
+    centre, level = task.X.mean(0), task.y.mean(0)
+    coefs = path(task.X - centre, np.asfortranarray(task.y - level)).T
+    return by_response(coefs, level - centre @ coefs)
+
+
+def sklearn(task: Task, tol: float, variant: str) -> np.ndarray:
+    from sklearn.linear_model import lasso_path
+
+    options = {"alphas": task.lams, "tol": tol, "max_iter": MANY, "copy_X": False}
+    return _multi_task(task, lambda X, Y: lasso_path(X, Y, **options)[1])
 
 
 def celer(task: Task, tol: float, variant: str) -> np.ndarray:
@@ -144,6 +163,7 @@ def clarabel(task: Task, tol: float, variant: str) -> list[np.ndarray]:
 
 
 LOCAL = {
+    "sklearn": ("sklearn", "scikit-learn", sklearn),
     "skglm": ("skglm", "skglm", skglm),
     "celer": ("celer", "celer", celer),
     "sortedl1": ("sortedl1", "sortedl1", sortedl1),
@@ -159,6 +179,7 @@ LADDERS = {
     "skglm": (3e-3, 10**0.5),
     "FISTA": (1e-3, 10**0.5),
     "celer": (1e-5, 10),
+    "sklearn": (1e-4, 10),
     "sortedl1": (1e-4, 10),
     "quantreg": (1e-4, 10),
     "Clarabel": (1e-6, 10),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import brentq
-from scipy.special import ndtri, xlogy
+from scipy.special import logsumexp, ndtri, xlogy
 
 from benchmarks.rivals.job import Job
 
@@ -42,6 +42,11 @@ class Task:
         return self.X is not None
 
     @property
+    def responses(self) -> int:
+        """For several, an answer's row has each response's coefficients and intercept in turn."""
+        return self.y.shape[1] if self.loss in ("mgaussian", "multinomial") else 1
+
+    @property
     def logistic(self) -> bool:
         return self.loss == "binomial"
 
@@ -69,6 +74,8 @@ class Task:
     def lam_max(self) -> float:
         """Where the first coefficient enters. For "fused", the lasso's, which is a bound above."""
         v = np.abs(self.X.T @ self._null_slopes()) / len(self.y)
+        if self.responses > 1:
+            return np.linalg.norm(v, axis=1).max() if self.penalty == "rows" else v.max()
         if self.penalty == "slope":
             return (np.cumsum(np.sort(v)[::-1]) / np.cumsum(self.slope_weights)).max()
         if self.penalty == "sparse group":
@@ -88,7 +95,7 @@ class Task:
         if self.loss == "huber":
             centre = brentq(lambda c: np.clip(y - c, -HUBER_DELTA, HUBER_DELTA).sum(), y.min(), y.max())
             return np.clip(y - centre, -HUBER_DELTA, HUBER_DELTA)
-        return (y - y.mean()) / (y.std() if self.loss == "root" else 1)
+        return (y - y.mean(0)) / (y.std() if self.loss == "root" else 1)
 
     def _group_means(self, b: np.ndarray) -> np.ndarray:
         """Each group's root mean square."""
@@ -97,6 +104,7 @@ class Task:
     def objectives(self, answer: Any) -> np.ndarray:
         values = []
         for lam, row in zip(self.lams, answer):
+            row = row.reshape(self.responses, -1).T if self.responses > 1 else row
             b = row[:-1] if self.intercept else row
             eta = self.X @ b + row[-1] if self.intercept else b
             values.append(self._loss(eta) + lam * self._penalty(b, lam))
@@ -111,6 +119,8 @@ class Task:
         inner = np.minimum(size, HUBER_DELTA)
         return {
             "gaussian": lambda: np.mean(size**2) / 2,
+            "mgaussian": lambda: np.mean((size**2).sum(1)) / 2,
+            "multinomial": lambda: np.mean(logsumexp(eta, axis=1) - (y * eta).sum(1)),
             "root": lambda: np.sqrt(np.mean(size**2)),
             "median": lambda: np.mean(size) / 2,
             "huber": lambda: np.mean(inner * (size - inner / 2)),
@@ -128,6 +138,7 @@ class Task:
             "mcp": lambda: folded(0, MCP_GAMMA),
             "scad": lambda: folded(1, SCAD_A),
             "l1": size.sum,
+            "rows": lambda: np.linalg.norm(b, axis=1).sum(),
             "bridge": lambda: np.sqrt(size).sum(),
             "slope": lambda: np.sort(size)[::-1] @ self.slope_weights,
             "group": lambda: self.group_size * self._group_means(b).sum(),
@@ -153,6 +164,7 @@ class Task:
         X = np.asfortranarray(rng.normal(size=(64, 30)))
         y = (X[:, 0] + rng.normal(size=64) > 0).astype(float)
         y = np.column_stack([rng.exponential(1 + y), np.ones(64)]) if self.loss == "cox" else y
+        y = np.eye(self.responses)[np.arange(64) % self.responses] if self.responses > 1 else y
         small = replace(self, X=sp.csc_matrix(X) if self.sparse else X, y=y)
         if self.sets is not None:
             small = replace(small, original=X, sets=np.arange(30).reshape(-1, self.group_size))
@@ -162,3 +174,8 @@ class Task:
         """For the peers in other programs, none of which takes a signal."""
         if self.X is not None:
             Job(self.X, self.y, self.lams, self.logistic).save(folder, self.loss, self.group_size)
+
+
+def by_response(coefs: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
+    """An answer, from a (p, K) matrix and K intercepts for each lam."""
+    return np.concatenate([coefs, intercepts[:, None]], axis=1).transpose(0, 2, 1).reshape(len(coefs), -1)

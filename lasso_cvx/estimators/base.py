@@ -150,7 +150,7 @@ class Linear(BaseEstimator):
             X = X.iloc[:, arrays.name_order(X.columns, names, "the new X")]
         coef = self.coef_.T if np.size(self.intercept_) > 1 else self.coef_.ravel()
         eta = self._validated(X, reset=False).matrix @ coef + self.intercept_
-        return (eta.T + arrays.new_offset(offset, X, len(eta), self._needs_offset)).T
+        return eta + arrays.new_offset(offset, X, eta.shape, self._needs_offset)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -127,19 +127,29 @@ def per_row(values: Any, n: int, what: str) -> Vector:
     return vector
 
 
-def new_offset(offset: Any, X: Any, n: int, needed: bool) -> Any:
-    """An offset for each of the n rows of X, from one number or one for each. None is 0 unless `needed`."""
+def as_offset(offset: Any, n: int, responses: int) -> Vector:
+    """A finite offset for each of n rows. For several responses it has a column for each."""
+    if responses == 1:
+        return per_row(offset, n, "offset")
+    values = as_floats(offset, "offset")
+    if values.shape != (n, responses):
+        return np.broadcast_to(per_row(values, n, "offset")[:, None], (n, responses))
+    require_finite(values, None, "offset")
+    return values
+
+
+def new_offset(offset: Any, X: Any, shape: tuple[int, ...], needed: bool) -> Any:
+    """The offset of predictions of this shape for the rows of X. None is 0 unless one is `needed`."""
     if offset is None and needed:
         raise InputError(
             "the fit has an offset, so its predictions need one too. Pass offset= with a value for each new "
             "row, or offset=0 to leave it out."
         )
     if offset is None:
-        return 0.0
-    if np.isscalar(offset):
-        offset = np.full(n, offset)
+        return np.zeros(1)
     labels.require_same_index(X, offset, "offset")
-    return per_row(offset, n, "offset")
+    offset = np.full(shape[0], offset) if np.isscalar(offset) else offset
+    return as_offset(offset, shape[0], int(np.prod(shape[1:])))
 
 
 def per_column(values: Any, p: int, names: Names, what: str, default: float | None = None) -> Vector:

@@ -21,6 +21,8 @@ __all__ = ["Bounds", "Constraint", "FunctionConstraint", "Linear", "LinearTerm",
 class Constraint:
     """A convex set that the coefficients must lie in."""
 
+    takes_matrix = False  # whether it has a meaning for several responses
+
     def regulariser(self, p: int, names: Names) -> Regulariser:
         """The constraint in the common form."""
         raise NotImplementedError
@@ -52,6 +54,8 @@ class Bounds(OwnsFields, Constraint):
 
     A dict bounds only the columns that it names.
     """
+
+    takes_matrix = True
 
     lower: Any = None
     upper: Any = None
@@ -100,6 +104,8 @@ class Linear(OwnsFields, Constraint):
 @dataclass(frozen=True, repr=False)
 class FunctionConstraint(Constraint):
     """A user's function of b that returns a CVXPY constraint, or a list of them."""
+
+    takes_matrix = True
 
     function: Callable[[cp.Expression], Any]
 

@@ -60,6 +60,7 @@ class Problem(Summary, Statement, Versioned):
         criteria such as BIC do, and ask for it when the weights are whole numbers.
     offset
         A known part of each row's prediction, added to b0 + x_i'b, such as the logarithm of an exposure.
+        Several responses share it, unless it has a column for each.
     row_data
         A dict of arrays with an entry for each row, which the loss receives by keyword.
     penalty_weights
@@ -124,15 +125,15 @@ class Problem(Summary, Statement, Versioned):
             fit_intercept=validation.flag(fit_intercept, "fit_intercept") and not loss.shift_invariant,
             standardize=validation.flag(standardize, "standardize"),
             sample_weight=validation.sample_weights(sample_weight, n),
-            offset=None
-            if offset is None
-            else ownership.read_only(arrays.per_row(offset, n, "offset").copy()),
             row_data={name: validation.row_values(values, n, name) for name, values in row_data.items()},
             penalty_weights=validation.penalty_weights(penalty_weights, p, names),
             constraints=as_constraints(constraints),
             split=validation.flag(split, "split"),
         )
-        vars(self).update(frequency_weights=validation.counting(frequency_weights, self.sample_weight))
+        if offset is not None:
+            offset = ownership.read_only(arrays.as_offset(offset, n, self.responses).copy())
+        counts = validation.counting(frequency_weights, self.sample_weight)
+        vars(self).update(frequency_weights=counts, offset=offset)
         self._set_strength(lam, t, s, max_loss)
         validation.check_terms(self)
 

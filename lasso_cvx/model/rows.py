@@ -36,32 +36,33 @@ class Rows(NamedTuple):
         return bind(self.shifted_loss, self.y, self.w)
 
 
-def rows_of(problem: Statement, chosen: Any = slice(None)) -> Rows:
-    """The rows at these positions, or under this mask."""
+def rows_of(problem: Statement, chosen: Any = slice(None), response: int | None = None) -> Rows:
+    """The rows at these positions, or under this mask.
+
+    K responses come one after the other, so their mean loss is the problem's over K; or one alone.
+    """
     y, weights = read_only(problem.y[chosen]), problem.sample_weight
     w = np.full(len(y), 1 / len(y)) if weights is None else weights[chosen] / weights[chosen].sum()
-    if problem.responses > 1:
-        return _stacked(problem, y, w)
-    data = {name: read_only(values[chosen]) for name, values in problem.row_data.items()}
-    loss, y = problem.loss.for_rows(y, w, data)
-    if problem.offset is None:
-        return Rows(loss, y, w, None)
-    offset = problem.offset[chosen]
-    return Rows(loss, y - offset, w, None) if loss.of_residuals else Rows(loss, y, w, offset)
+    offset = None if problem.offset is None else problem.offset[chosen]
+    data = {name: values[chosen] for name, values in problem.row_data.items()}
+    if (K := problem.responses) > 1:
+        kept, count = (slice(None), K) if response is None else (response, 1)
+        y = 1.0 * (y[:, None] == np.arange(K)) if problem.loss.multiclass else y
+        y, w = y[:, kept].T.ravel(), np.tile(w / count, count)
+        offset = None if offset is None else offset[:, kept].T.ravel()
+        data = {name: np.tile(values, count) for name, values in data.items()}
+        if problem.loss.multiclass:
+            return Rows(Softmax(K, offset), y, w, None)
+    loss, y = problem.loss.for_rows(y, w, {name: read_only(values) for name, values in data.items()})
+    if offset is not None and loss.of_residuals:
+        return Rows(loss, y - offset, w, None)
+    return Rows(loss, y, w, offset)
 
 
-def _stacked(problem: Statement, y: Vector, w: Vector) -> Rows:
-    """K responses as one, each after the other. Their mean loss is the problem's over K."""
-    K = problem.responses
-    if problem.loss.multiclass:
-        return Rows(Softmax(K), 1.0 * (y == np.arange(K)[:, None]).ravel(), np.tile(w / K, K), None)
-    return Rows(problem.loss, y.T.ravel(), np.tile(w / K, K), None)
-
-
-def counted_rows(problem: Statement) -> Rows:
+def counted_rows(problem: Statement, response: int | None = None) -> Rows:
     """The rows of positive weight."""
     weights = problem.sample_weight
-    return rows_of(problem) if weights is None else rows_of(problem, weights > 0)
+    return rows_of(problem, slice(None) if weights is None else weights > 0, response)
 
 
 def counted_matrix(problem: Statement) -> Any:

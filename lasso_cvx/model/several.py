@@ -27,7 +27,7 @@ from lasso_cvx.model.losses.shifted import shifted
 from lasso_cvx.model.moments import moments
 from lasso_cvx.model.penalties import Columns
 from lasso_cvx.model.regulariser import Regulariser
-from lasso_cvx.model.rows import counted_matrix, counted_rows
+from lasso_cvx.model.rows import Rows, counted_matrix, counted_rows
 from lasso_cvx.model.statement import Statement
 from lasso_cvx.model.units import best_shift_near, normalised
 
@@ -100,30 +100,40 @@ def _spread(problem: Statement, values: Any, last: Any) -> Any:
 
 def stacked_response(problem: Statement) -> tuple[Response, DataFit, Vector]:
     """The scaled loss, in which zero predictions are the null model, and that model's intercepts."""
-    K, intercept, (loss, y, w, _) = problem.responses, problem.fit_intercept, counted_rows(problem)
+    K, intercept, (loss, y, w, offset) = problem.responses, problem.fit_intercept, counted_rows(problem)
     Y, shift = y.reshape(K, -1), np.zeros(K)
     n = Y.shape[1]
-    if problem.loss.multiclass:
+    if isinstance(loss, Softmax):
         if not (shares := Y @ w[:n]).all():
             raise InputError(
                 f"class {(problem.classes or ())[shares.argmin()]!r} is empty among the rows that count, "
                 "so it has no finite fit. Include a row of it with positive weight, or leave the class out."
             )
-        shift = np.log(K * shares) * intercept
-        moved = Softmax(K, shift)
+        if intercept:
+            shift = np.log(K * shares) if loss.shift is None else SoftmaxFit(loss, y, w).best_shifts(0 * y)
+        moved = Softmax(K, shift.repeat(n) + (0 if loss.shift is None else loss.shift))
         return Response(moved, y, unit=K), SoftmaxFit(moved, y, w, intercept), shift
-    for k, column in enumerate(Y):
-        loss.check(column, intercept)
-        if intercept and loss.numeric:
-            own = normalised(loss, column, K * w[:n], True)
-            shift[k] = own.shift + own.scale * bind(own.loss, own.y, K * w[:n]).best_constant()
+    shift[:] = [_null_intercept(counted_rows(problem, k), intercept) for k in range(K)]
     response = normalised(loss, y - shift.repeat(n) if loss.of_residuals else y, w, False)
-    if not loss.of_residuals and shift.any():
-        offset = (shift.repeat(n) - response.shift) / response.scale
-        response = response._replace(loss=shifted(response.loss, response.y, offset), shift=0.0)
+    if not loss.of_residuals and (shift.any() or offset is not None):
+        added = shift.repeat(n) + (0 if offset is None else offset) - response.shift
+        response = response._replace(
+            loss=shifted(response.loss, response.y, added / response.scale), shift=0.0
+        )
     response = response._replace(unit=K * response.unit)
     fit = bind(response.loss, response.y, w)
     return response, SquaresFit(fit.loss, fit.y, w, K, intercept) if fit.quadratic else fit, shift
+
+
+def _null_intercept(rows: Rows, intercept: bool) -> float:
+    """That of one response's model with no columns, if its loss can tell."""
+    rows.loss.check(rows.y, intercept)
+    if not (intercept and rows.loss.numeric):
+        return 0.0
+    if rows.offset is not None:
+        return rows.data_fit.best_constant()
+    own = normalised(rows.loss, rows.y, rows.w, True)
+    return own.shift + own.scale * bind(own.loss, own.y, rows.w).best_constant()
 
 
 def _regulariser(problem: Statement, sd: Vector) -> Regulariser:
@@ -177,11 +187,12 @@ def as_vector(problem: Statement, flat: Flat, coef: Vector, intercept: Vector | 
 
 def _best_shifts(problem: Statement, flat: Flat, eta: Vector) -> Vector:
     """For a loss of each entry, each response's own best constant."""
-    K, scale, (loss, y, w, _) = problem.responses, flat.response.scale, counted_rows(problem)
-    shifts = []
-    for own, column, null in zip(scale * eta.reshape(K, -1), y.reshape(K, -1), flat.origin.shift):
-        fit = bind(loss, column, K * w[: len(column)])
-        shifts.append(best_shift_near(fit, own + null, 0.0, float(column.std()) or 1.0))
+    scale, shifts = flat.response.scale, []
+    for k, own in enumerate(scale * eta.reshape(problem.responses, -1)):
+        rows = counted_rows(problem, k)
+        shifts.append(
+            best_shift_near(rows.data_fit, own + flat.origin.shift[k], 0.0, float(rows.y.std()) or 1.0)
+        )
     return np.array(shifts) / scale
 
 
@@ -222,7 +233,7 @@ def matrix_objective(problem: Statement, coef: Any, intercept: Any) -> float:
     """See `Problem.objective`."""
     (over, strength), flat = problem.strength, flatten(problem)
     vector = as_vector(problem, flat, *read_answer(problem, coef, intercept))
-    penalty = float(flat.regulariser.value(vector))
+    penalty = float(flat.regulariser.at(strength).value(vector))
     if over == "max_loss":
         return penalty
     loss = flat.response.unit * float(flat.data_fit.value(flat.columns.design.times(vector / flat.factor)))

@@ -121,9 +121,9 @@ class Statement:
                 return name, getattr(self, name)
         raise InputError("the problem has no strength. Pass lam, t or s, or use lc.solve_path or lc.select.")
 
-    def new_offset(self, offset: Any, X: Any, n: int) -> Vector:
-        """The offset of the n new rows of X, to add to their predictions."""
-        return arrays.new_offset(offset, X, n, self.offset is not None)
+    def new_offset(self, offset: Any, X: Any, shape: tuple[int, ...]) -> Vector:
+        """The offset of the new rows of X, to add to their predictions, which have this shape."""
+        return arrays.new_offset(offset, X, shape, self.offset is not None)
 
     def require_same_rows(self, **arguments: Any) -> None:
         """Refuse pandas objects whose index is not that of the problem's rows."""

@@ -11,13 +11,13 @@ from lasso_cvx.errors import InputError
 from lasso_cvx.model import arrays, frames
 from lasso_cvx.model.arrays import Indices, Names, Vector
 from lasso_cvx.model.conditioning import condition_data, regulariser_of
-from lasso_cvx.model.constraints import Bounds, FunctionConstraint
 from lasso_cvx.model.convexity import check_user_loss, check_user_terms
 from lasso_cvx.model.feasibility import feasible_point
 from lasso_cvx.model.labels import as_array
 from lasso_cvx.model.losses import BaseLoss, FunctionLoss, Loss
 from lasso_cvx.model.ownership import read_only
-from lasso_cvx.model.penalties import L1, Bridge, ElasticNet, FunctionPenalty, MultiTask, Separable
+from lasso_cvx.model.penalties import L1, Bridge, ElasticNet, MultiTask
+from lasso_cvx.model.regulariser import Regulariser
 from lasso_cvx.model.rows import counted_rows
 from lasso_cvx.model.several import flatten, stacked_response
 from lasso_cvx.model.statement import NOT_CONVEX, Statement
@@ -172,22 +172,24 @@ def check_terms(problem: Statement) -> None:
     data = condition_data(problem) if problem.constraints or not problem.loss.numeric else None
     regulariser, _ = regulariser_of(problem, data, exact_pilot=False)
     if not (regulariser.numeric and problem.loss.numeric):
-        if not problem.convex:
-            raise InputError(
-                f"{NOT_CONVEX}, so they cannot be combined with your own terms. Use built-in ones."
-            )
+        _require_built_in(problem, regulariser)
         check_user_terms(problem)
     if regulariser.box is not None or (regulariser.linear is not None and regulariser.linear.hard.any()):
         feasible_point(regulariser.scaled((data or condition_data(problem)).factor))
 
 
+def _require_built_in(problem: Statement, regulariser: Regulariser) -> None:
+    """Refuse a concave penalty beside CVXPY functions."""
+    if not (problem.convex or (regulariser.numeric and problem.loss.numeric)):
+        raise InputError(f"{NOT_CONVEX}, so they cannot be combined with your own terms. Use built-in ones.")
+
+
 def _check_matrix_terms(problem: Statement) -> None:
     """The same for several responses."""
-    if problem.offset is not None or problem.row_data or not problem.convex:
-        problem.require_one_response("an offset, row_data or a penalty that is not convex")
-    known = L1 | ElasticNet | Bridge | Separable | MultiTask | FunctionPenalty | Bounds | FunctionConstraint
+    if problem.row_data and problem.loss.multiclass:
+        raise InputError("the multinomial loss takes no row_data. Leave it out.")
     for term in [*(penalty for _, penalty in problem.penalty._summands()), *problem.constraints]:
-        if not isinstance(term, known):
+        if not term.takes_matrix:
             raise InputError(
                 f"{term!r} is defined for a vector of coefficients, but with several responses they are a "
                 "matrix. Use MultiTask(), an entrywise penalty, Bounds, or a CVXPY function of the matrix."
@@ -198,4 +200,5 @@ def _check_matrix_terms(problem: Statement) -> None:
         return
     check_user_terms(problem)
     flat = flatten(problem)
+    _require_built_in(problem, flat.regulariser)
     feasible_point(flat.regulariser.scaled(flat.factor))

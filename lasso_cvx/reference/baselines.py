@@ -51,7 +51,7 @@ class Baseline(Summary):
     def predict(self, X: Any, offset: Any = None) -> Vector:
         """The fitted mean. A data frame's columns are matched by name."""
         eta = matching_matrix(X, len(self.coef), self.problem.names, "the new X") @ self.coef + self.intercept
-        return self.problem.loss.mean(eta + self.problem.new_offset(offset, X, len(eta)))
+        return self.problem.loss.mean(eta + self.problem.new_offset(offset, X, eta.shape))
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each column of X: its coefficient, with se and z if there are any."""

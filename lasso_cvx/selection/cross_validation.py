@@ -116,9 +116,7 @@ def _held_out(
     X, y = problem.X[test], problem.y[test]
     weights = None if problem.sample_weight is None else problem.sample_weight[test]
     eta = path.linear_predictor(Named(X, None), None if problem.offset is None else 0).T
-    if (
-        problem.responses > 1
-    ):  # their rows come one response after the other, and have the mean of their losses
+    if problem.responses > 1:  # the rows come one response after the other, with the mean of their losses
         losses, constant = problem.responses * _losses(rows_of(problem, test), eta.reshape(len(eta), -1)), 0.0
         eta = eta.transpose(0, 2, 1)
     elif problem.loss.compares_rows:

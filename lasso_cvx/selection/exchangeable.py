@@ -17,7 +17,6 @@ def require_exchangeable(problem: Problem) -> None:
     """Refuse a loss that holds a value for each row itself, which would stay behind."""
     if type(problem.loss).__module__.startswith("lasso_cvx.") and not isinstance(problem.loss, FunctionLoss):
         return
-    problem.require_one_response("resampling under a loss of your own")
     cause = None
     try:
         if _follows_rows(problem):
@@ -47,7 +46,7 @@ def _follows_rows(problem: Problem) -> bool:
 def _losses(problem: Problem, rows: Indices) -> Vector:
     """The loss of each of these rows, or one number if that is all the user's function gives."""
     eta = np.linspace(0.1, 0.9, len(problem.y))[rows]  # within the domains of logarithms and probabilities
-    loss, y, w, _ = rows_of(problem, rows)
+    loss, y, w, _ = rows_of(problem, rows, response=0)
     if not isinstance(loss, Loss):
         return np.asarray(bind(loss, y, w).value(eta))
     if loss.numeric:

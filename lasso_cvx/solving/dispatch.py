@@ -9,6 +9,7 @@ import numpy as np
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.banded_signal import BandedSignal
+from lasso_cvx.model.data_fit import bind
 from lasso_cvx.model.losses import SquareRoot
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.model.strength import Budget, Lam, LossLimit, Strength
@@ -65,7 +66,6 @@ def _within(scaled: Scaled, limit: float, solver: str | None, tol: float) -> Ans
 
     if limit > 0 or not (scaled.problem.loss.of_residuals and scaled.numeric):
         return LimitSearch(scaled, limit, solve).run(tol)
-    scaled.problem.require_one_response("max_loss=0")
     # Any loss of the residuals is zero just where their norm is, and the norm has a corner there.
     norm = _with_norm_loss(scaled)
     answer = LimitSearch(norm, 0.0, solve).run_exact_penalty(tol)
@@ -74,7 +74,17 @@ def _within(scaled: Scaled, limit: float, solver: str | None, tol: float) -> Ans
 
 def _with_norm_loss(scaled: Scaled) -> Scaled:
     """The problem with the residuals' root mean square as its loss. A pilot stays that of its own loss."""
-    norm = Scaled.of(scaled.problem.replace(loss=SquareRoot(), penalty=None, constraints=()))
+    if scaled.origin is None:
+        norm = Scaled.of(scaled.problem.replace(loss=SquareRoot(), penalty=None, constraints=()))
+    else:  # the norm of all the responses' residuals together
+        norm = scaled.of(scaled.problem.replace(loss=None, penalty=None, constraints=()))
+        fit = bind(SquareRoot(), norm.y, norm.w)
+        size = float(fit.value(0 * fit.y))
+        response = norm.response._replace(loss=fit.loss, unit=norm.response.scale)
+        norm = replace(
+            norm, data_fit=fit, response=response, null_objective=size,
+            null_correlation=norm.null_correlation / (size or 1.0),
+        )  # fmt: skip
     user = scaled.user_regulariser
     return replace(norm, regulariser=user.scaled(norm.factor), user_regulariser=user, pilot=scaled.pilot)
 

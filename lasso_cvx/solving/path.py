@@ -168,12 +168,12 @@ class Path(Summary, Versioned):
         if self.coefs.ndim == 3:
             flat = self.coefs.transpose(1, 2, 0).reshape(matrix.shape[1], -1)
             eta = (matrix @ flat).reshape(matrix.shape[0], -1, len(self)) + self.intercepts.T
-            return (eta.T + self.problem.new_offset(offset, X, len(eta))).T
+            return eta + self.problem.new_offset(offset, X, eta.shape[:2])[..., None]
         used = np.flatnonzero(self.coefs.any(0))
         used = used if len(used) < matrix.shape[1] / 4 else slice(None)  # type: ignore[assignment]
         eta = matrix[:, used] @ self.coefs[:, used].T + self.intercepts
         if offset is not None or self.problem.offset is not None:
-            eta += self.problem.new_offset(offset, X, len(eta))[:, None]
+            eta += self.problem.new_offset(offset, X, eta.shape[:1])[:, None]
         return eta
 
     def predict(self, X: Any, offset: Any = None) -> Vector:

@@ -186,7 +186,7 @@ class Solution(Summary, Versioned):
     def linear_predictor(self, X: Any, offset: Any = None) -> Vector:
         """intercept + X coef + offset. A data frame's columns are matched by name."""
         eta = matching_matrix(X, len(self.coef), self.problem.names, "the new X") @ self.coef + self.intercept
-        return (eta.T + self.problem.new_offset(offset, X, len(eta))).T
+        return eta + self.problem.new_offset(offset, X, eta.shape)
 
     def predict(self, X: Any, offset: Any = None) -> Vector:
         """The fitted mean: for logistic loss the positive class's probability, for Poisson the rate."""

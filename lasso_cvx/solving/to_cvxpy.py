@@ -77,7 +77,7 @@ def _of_matrix(
     def loss(variable: cp.Expression, _: cp.Expression) -> cp.Expression:
         constant = np.ones((X.shape[0], 1)) @ cp.reshape(intercepts(variable), (1, K), order="C")
         eta = X @ as_matrix_expression(variable, (p, K)) + constant
-        return K * rows.loss.average(cp.vec(eta, order="F"), rows.y, rows.w)
+        return K * rows.shifted_loss.average(cp.vec(eta, order="F"), rows.y, rows.w)
 
     form = formulate(loss, regulariser, strength, budget=budget, intercept=False, split=problem.split)
     return replace(form, coef=as_matrix_expression(form.coef, (p, K)), intercept=intercepts(form.coef))

@@ -37,8 +37,8 @@ class SoftmaxFit(DataFit):
 
     def __init__(self, loss: Any, y: Vector, w: Vector, intercepts: bool = False) -> None:
         super().__init__(loss, y, w)
-        self.shift, self.intercepts = loss.shift[:, None], intercepts
-        self.Y = y.reshape(loss.classes, -1)
+        self.Y, self.intercepts = y.reshape(loss.classes, -1), intercepts
+        self.shift = 0.0 if loss.shift is None else loss.shift.reshape(self.Y.shape)
         self.row_weights = w[: self.Y.shape[1]]
 
     def _by_class(self, values: Vector) -> Vector:
@@ -83,7 +83,7 @@ class SoftmaxFit(DataFit):
         inside = (wrong >= 0).all(-2) & (miss <= 1 + 8 * EPS) & (np.abs(slopes.sum(-2)) <= 64 * EPS * miss)
         miss = np.clip(miss, 0, 1 - EPS / 2)
         entropy = (wrong * np.log(np.maximum(wrong, 1e-300))).sum(-2) + (1 - miss) * np.log1p(-miss)
-        shifted = (slopes @ self.row_weights) @ self.shift[:, 0]
+        shifted = (slopes * self.shift).sum(-2) @ self.row_weights
         values = np.where(inside.all(-1), entropy @ self.row_weights - shifted, np.inf)
         return values, np.abs(entropy) @ self.row_weights + np.abs(shifted)
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import cvxpy as cp
-import numpy as np
 from scipy.special import softmax
 
 from lasso_cvx.model.arrays import Vector
@@ -32,21 +31,21 @@ class Multinomial(BaseLoss):
 class Softmax(BaseLoss):
     """The same loss, over K, of predictions and 0/1 indicators that come one class after the other.
 
-    Each class's `shift` is added to its predictions.
+    `shift` is added to the predictions, and has an entry for each of them.
     """
 
     binary = True
     likelihood = True
 
     def __init__(self, classes: int, shift: Vector | None = None) -> None:
-        self.classes, self.shift = classes, np.zeros(classes) if shift is None else shift
+        self.classes, self.shift = classes, shift
 
     @property
     def numeric(self) -> bool:
         return True
 
     def average(self, eta: cp.Expression, y: Vector, w: Vector) -> cp.Expression:
-        eta = eta + self.shift.repeat(len(y) // self.classes) if self.shift.any() else eta
+        eta = eta if self.shift is None else eta + self.shift
         by_class = cp.reshape(eta, (self.classes, len(y) // self.classes), order="C")
         return w[: by_class.shape[1]] @ cp.log_sum_exp(by_class, axis=0) - (w * y) @ eta
 

@@ -37,9 +37,12 @@ class Penalty:
     ----------
     shrinks_pilot
         The coefficients are non-negative multiples of a pilot's, and results report those multiples.
+    takes_matrix
+        It has a meaning for several responses. Its `columns` are then the entries of the matrix, row by row.
     """
 
     shrinks_pilot = False
+    takes_matrix = False
     __array_ufunc__ = None  # so that a NumPy number times a penalty reaches __rmul__
 
     def regulariser(self, columns: Columns) -> Regulariser:
@@ -70,6 +73,8 @@ class Penalty:
 @dataclass(frozen=True, repr=False)
 class FunctionPenalty(Penalty):
     """A user's function of w * b that returns a CVXPY scalar."""
+
+    takes_matrix = True
 
     function: Callable[[cp.Expression], cp.Expression]
 

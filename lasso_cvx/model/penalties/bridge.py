@@ -26,6 +26,8 @@ from lasso_cvx.model.regulariser import Regulariser
 class Bridge(OwnsFields, Penalty):
     """sum_j w_j |b_j|^q, for q > 0. It is convex for q >= 1."""
 
+    takes_matrix = True
+
     q: float
 
     def __post_init__(self) -> None:

@@ -17,6 +17,8 @@ from lasso_cvx.model.regulariser import Regulariser
 class L1(Penalty):
     """sum_j w_j |b_j|."""
 
+    takes_matrix = True
+
     def regulariser(self, columns: Columns) -> Regulariser:
         return Regulariser(columns.weights)
 
@@ -24,6 +26,8 @@ class L1(Penalty):
 @dataclass(frozen=True)
 class ElasticNet(OwnsFields, Penalty):
     """sum_j w_j (l1_ratio * |b_j| + (1 - l1_ratio) * b_j^2 / 2), as in scikit-learn."""
+
+    takes_matrix = True
 
     l1_ratio: float = 0.5
 

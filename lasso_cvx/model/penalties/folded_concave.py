@@ -21,6 +21,7 @@ from lasso_cvx.model.regulariser import Regulariser
 class MCP(OwnsFields, Penalty):
     """The minimax concave penalty of t = w_j |b_j|. Its slope is max(lam - t / gamma, 0)."""
 
+    takes_matrix = True
     convex = False
 
     gamma: float = 3.0
@@ -40,6 +41,7 @@ class SCAD(OwnsFields, Penalty):
     Its slope is lam up to t = lam, and falls evenly to 0 at t = a * lam.
     """
 
+    takes_matrix = True
     convex = False
 
     a: float = 3.7

@@ -13,6 +13,8 @@ from lasso_cvx.model.regulariser import Regulariser
 class MultiTask(Penalty):
     """sum_j w_j |B_j|_2 over the rows of a (p, K) coef, so a column serves all the responses or none."""
 
+    takes_matrix = True
+
     def regulariser(self, columns: Columns) -> Regulariser:
         if columns.responses == 1:
             return Regulariser(columns.weights)

@@ -25,6 +25,8 @@ class Separable(Penalty):
     and a duality gap computed in NumPy.
     """
 
+    takes_matrix = True
+
     def expression(self, b: cp.Expression) -> cp.Expression:
         """f of each entry, in CVXPY."""
         raise NotImplementedError
