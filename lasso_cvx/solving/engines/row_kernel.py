@@ -80,22 +80,17 @@ def _change(M: Vector, P: Vector, state: Vector, b: int, c: int) -> float:
 
 @compiled
 def _move(column: Vector, P: Vector, state: Vector, moves: Vector, mean: Vector) -> None:
-    """Bring the state up to date with one block's moves. `mean` is scratch space."""
-    for i in range(len(mean) if len(P) else 0):
+    """Bring the classes' slopes up to date with one row's moves. `mean` is scratch space."""
+    for i in range(len(mean)):
         mean[i] = 0
     for c in range(len(P)):
-        move, shares = moves[c], P[c]
+        move = moves[c]
         for i in range(len(mean)):
-            mean[i] += move * shares[i]
+            mean[i] += move * P[c, i]
     for c in range(len(moves)):
-        move, row = moves[c], state[c]
-        if len(P):
-            shares = P[c]
-            for i in range(len(row)):
-                row[i] -= column[i] * shares[i] * (move - mean[i])
-        elif move != 0:
-            for i in range(len(row)):
-                row[i] -= move * column[i]
+        move = moves[c]
+        for i in range(len(mean)):
+            state[c, i] -= column[i] * P[c, i] * (move - mean[i])
 
 
 @compiled
@@ -109,14 +104,20 @@ def _sweep(
     for b in range(len(steps)):
         first, error = b * size, 0.0
         for c in range(size):
-            correlation[first + c] = initial[first + c] + _change(M, P, state, b, c)
+            change = _change(M, P, state, b, c) if len(P) else state[c, b]
+            correlation[first + c] = initial[first + c] + change
         _prox(table, first, x, correlation, steps[b], new)
         for c in range(size):
             moves[c] = new[c] - x[first + c]
             error += ((new[c] - x[first + c]) * table[PRECISION, first + c]) ** 2
             x[first + c] = new[c]
-        if error > 0:
+        if error > 0 and len(P):
             _move(M[b], P, state, moves, mean)
+        elif error > 0:
+            for c in range(size):
+                move = moves[c]
+                for i in range(state.shape[1] if move != 0 else 0):
+                    state[c, i] -= move * M[b, i]
         worst = max(worst, steps[b] * np.sqrt(error))
     return worst
 
