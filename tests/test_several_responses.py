@@ -137,6 +137,7 @@ def test_fits_match_scikit_learn():
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("penalty", [L1, ROWS])
 @pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 def test_all_strengths_and_routes_agree(kind, penalty, intercept):
     problem = posed(kind, penalty=penalty, fit_intercept=intercept)
     top = lc.lam_max(problem)
