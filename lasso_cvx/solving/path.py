@@ -150,7 +150,7 @@ class Path(Summary, Versioned):
         import pandas as pd
 
         order = np.lexsort((self.ts, -self.lams))
-        signs = np.sign(self.coefs) if self.coefs.ndim == 2 else 1 * self.coefs.any(2)
+        signs = np.sign(self.coefs if self.coefs.ndim == 2 else np.abs(self.coefs).max(2))
         before, after = signs[order[:-1]], signs[order[1:]]
         leaves, enters = (before != 0) & (after != before), (after != 0) & (after != before)
         found = [(k + 1, 0, j) for k, j in np.argwhere(leaves)]
@@ -193,7 +193,7 @@ class Path(Summary, Versioned):
     @property
     def nonzeros(self) -> Indices:
         """How many columns of X each point uses."""
-        return np.count_nonzero(self.coefs if self.coefs.ndim == 2 else self.coefs.any(2), axis=1)
+        return np.asarray(np.count_nonzero(self.coefs if self.coefs.ndim == 2 else self.coefs.any(2), axis=1))
 
     def _summary(self) -> tuple[str, Sequence[tuple[object, object]]]:
         counts = self.nonzeros

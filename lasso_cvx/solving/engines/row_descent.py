@@ -79,7 +79,8 @@ class _Model:
     shares = np.zeros((0, 0), np.float32)  # the kernel's P
 
     def __init__(self, working: WorkingSet) -> None:
-        self.design: Any = working.design
+        design: Any = working.design
+        self.design = design
         self.fit: Any = working.scaled.data_fit
         regulariser, self.K, self.places = working.regulariser, self.design.responses, self.design.entries
         self.length = (self.design.base.shape[1] + 1) * self.K
@@ -124,7 +125,7 @@ class _Model:
             converged = error <= EXACT or 0.5 * previous < error < 30 * rounding
             if converged or self.sweeps >= limit or not np.isfinite(error):
                 break
-            used = x.reshape(-1, self.size).any(1)
+            used = np.asarray(x.reshape(-1, self.size).any(1))
             violators = np.flatnonzero((errors > 0) & ~used)
             most = max(FIRST_BLOCKS, int(np.count_nonzero(used)))
             settled = 10 * len(violators) <= most

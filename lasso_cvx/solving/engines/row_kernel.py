@@ -75,7 +75,7 @@ def _change(M: Vector, P: Vector, state: Vector, b: int, c: int) -> float:
     column, row, total = M[b], state[c], np.float32(0)
     for i in range(len(row)):
         total += column[i] * row[i]
-    return total
+    return np.float64(total)
 
 
 @compiled
