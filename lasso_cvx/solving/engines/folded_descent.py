@@ -15,7 +15,7 @@ from lasso_cvx.solving.engines.kernels import WORK, add
 CORRELATION, SLOPE, START, END, RIDGE = range(5)
 SWEEPS, ROUGH_SWEEPS = 25, 12  # between tries of the linear system; and for a mere warm start
 MAX_TRIES = 200
-SOFTENINGS = ((1,), (2, 1), (5, 2.5, 1.5, 1))  # each restart multiplies the bends by these in turn
+SOFTENINGS = ((1,), (2, 1), (5, 2.5, 1.5, 1), (0.5, 1))  # the bends are multiplied by each in turn
 
 
 def descend(G: Vector, table: Vector, x: Vector, rough: bool = False) -> int:
@@ -33,7 +33,7 @@ def descend(G: Vector, table: Vector, x: Vector, rough: bool = False) -> int:
 
 
 def restart(G: Vector, table: Vector, x: Vector) -> int:
-    """Descend roughly from x, and from penalties that are nearer to the lasso's. Keep the best in x."""
+    """Descend roughly from x, and by way of softer and harder penalties. Keep the best in x."""
     sweeps, best = 0, np.inf
     for softening in SOFTENINGS:
         trial = x.copy()
