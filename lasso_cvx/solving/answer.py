@@ -1,5 +1,6 @@
 """The answer at one strength, before it is dressed as a `Solution`."""
 
+from itertools import count, repeat
 from typing import NamedTuple
 
 from lasso_cvx.optimality.evidence import Evidence
@@ -19,6 +20,14 @@ class Answer(NamedTuple):
     points: Points | None = None
     log: Log | None = None
     strength: float = 0.0
+
+    @classmethod
+    def for_rows(
+        cls, evidence: Evidence, solver: str, points: Points, log: Log, strengths: list[float]
+    ) -> list["Answer"]:
+        """One for each row of the evidence. Calling the class for each would be a tenth of a tiny path."""
+        fields = zip(repeat(evidence), count(), repeat(solver), repeat(points), repeat(log), strengths)
+        return list(map(tuple.__new__, repeat(cls), fields))
 
     @property
     def error(self) -> float:

@@ -68,11 +68,11 @@ class Path(Summary, Versioned):
         self.grid = read_only(grid.copy())
         self._sources: list[tuple[Evidence, list[int], str]] = []
         self._pilot = scaled.pilot
-        self._logs = [answer[4:] for answer in answers]  # each point's log, and its strength there
+        self._logs = list(map(itemgetter(4, 5), answers))  # each point's log, and its strength there
         self.coefs = np.zeros((len(answers), scaled.design.shape[1]))
         figures, start = np.empty((5, len(answers))), 0
         for (evidence, solver), run in groupby(answers, key=itemgetter(0, 2)):
-            rows = [answer.row for answer in run]
+            rows = list(map(itemgetter(1), run))
             self._sources.append((evidence, rows, solver))
             part, start = slice(start, start + len(rows)), start + len(rows)
             chosen = np.array(rows)

@@ -72,6 +72,8 @@ def answers(
                 pending = [k for k in pending if k not in weak]
         good = max(good, route.good_enough)
         enough = 1e-11 if data.gram_error else min(tol, good)
+        if all(evidence.errors.max() <= enough for evidence in {answer.evidence for answer in best.values()}):
+            pending = []  # the usual case, which is seen without a look at each point
         pending = [k for k in pending if best[k].error > enough and not _is_rounding(data, best[k], tol)]
     worst = max((best[k].error for k in pending), default=0.0) if best else np.inf
     if scaled.numeric and (worst > tol or not best):

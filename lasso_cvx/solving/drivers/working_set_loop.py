@@ -212,9 +212,7 @@ class WorkingSetLoop:
             whole = np.zeros((1, len(self.scaled.factor)))
             whole[:, self.working.selector] = points.x
             points = points._replace(x=whole)
-        found = [
-            Answer(evidence, row, self._credited, points, self.log, value) for row, value in enumerate(values)
-        ]
+        found = Answer.for_rows(evidence, self._credited, points, self.log, values)
         if not polish or exact[0] or found[0].error < self.found[places[0]].error:
             self.found.update(zip(places, found))
         if self._refined and not (polish or self.scaled.gram_error or exact.all()):
