@@ -13,6 +13,7 @@ import scipy.sparse as sp
 
 from checks import fenchel, textbook, verdicts
 from checks.fenchel_terms import Norms
+from checks.precision import extended
 
 MATCHES = "matches Clarabel"
 TOLERANCE = 1e-6
@@ -25,7 +26,20 @@ def verdict(case, fit):
         if proved != "unconfirmed":
             return proved
     strength = {"t": fit.t} if fit.problem.lam is None else {"lam": fit.lam}
-    return ByHand(case, **strength).judge(fit.coef, fit.intercept)
+    found = ByHand(case, **strength).judge(fit.coef, fit.intercept)
+    return "to the last digit" if found == "false optimal" and _interpolates(case, fit) else found
+
+
+def _interpolates(case, fit):
+    """Whether an unpenalised fit is feasible, and perfect for data within one unit in the last place."""
+    if case.base.formula["loss"] in ("logistic", "poisson") or fit.problem.lam != 0:
+        return False
+    X, y = sp.csr_array(case.base.X).toarray(), case.base.y
+    residuals = extended(y) - extended(X) @ extended(fit.coef) - fit.intercept
+    room = np.spacing(np.abs(y)) + np.spacing(np.abs(X)) @ np.abs(fit.coef)
+    judge = ByHand(case)
+    feasible = judge.measure(judge.model.beta(fit.coef, fit.intercept))[1] <= TOLERANCE
+    return feasible and (np.abs(residuals.astype(float)) <= room).all()
 
 
 class ByHand:
