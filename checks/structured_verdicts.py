@@ -37,9 +37,10 @@ def _interpolates(case, fit):
     X, y = sp.csr_array(case.base.X).toarray(), case.base.y
     residuals = extended(y) - extended(X) @ extended(fit.coef) - fit.intercept
     room = np.spacing(np.abs(y)) + np.spacing(np.abs(X)) @ np.abs(fit.coef)
-    judge = ByHand(case)
+    judge, weights = ByHand(case), case.base.options.get("sample_weight")
+    counted = slice(None) if weights is None else weights > 0
     feasible = judge.measure(judge.model.beta(fit.coef, fit.intercept))[1] <= TOLERANCE
-    return feasible and (np.abs(residuals.astype(float)) <= room).all()
+    return feasible and (np.abs(residuals.astype(float)) <= room)[counted].all()
 
 
 class ByHand:

@@ -188,7 +188,8 @@ def _check_matrix_terms(problem: Statement) -> None:
     """The same for several responses."""
     if problem.row_data and problem.loss.multiclass:
         raise InputError("the multinomial loss takes no row_data. Leave it out.")
-    for term in [*(penalty for _, penalty in problem.penalty._summands()), *problem.constraints]:
+    terms: list[Any] = [*(penalty for _, penalty in problem.penalty._summands()), *problem.constraints]
+    for term in terms:
         if not term.takes_matrix:
             raise InputError(
                 f"{term!r} is defined for a vector of coefficients, but with several responses they are a "

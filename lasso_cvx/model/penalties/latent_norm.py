@@ -117,6 +117,8 @@ class LatentNorm(ProxTerm):
         The variable holds all entries but each column's home, which takes what the others leave.
         """
         count, home = len(self.column), np.zeros(len(self.a), np.intp)
+        if not count:  # a working set of free columns alone
+            return cp.Constant(0.0)
         home[self.covered] = self._home
         copies = np.setdiff1d(np.arange(count), self._home)
         identity = sp.eye_array(count, format="csc")

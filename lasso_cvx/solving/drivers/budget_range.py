@@ -18,6 +18,7 @@ from lasso_cvx.solving.drivers.convex import exact_answer, exact_point
 from lasso_cvx.solving.drivers.nearby import nearby
 from lasso_cvx.solving.drivers.outliers import widening
 from lasso_cvx.solving.drivers.root_finding import NEGLIGIBLE_LAM, typical_lam
+from lasso_cvx.solving.engines.noise_search import as_squares
 
 
 @widening
@@ -25,6 +26,8 @@ def full_penalty(scaled: Scaled) -> float:
     """The penalty of the unpenalised fit; the smallest, where that fit is not unique."""
     if not scaled.numeric:
         return _extrapolated_penalty(scaled)
+    if scaled.data_fit.root_mean_square:
+        scaled = as_squares(scaled)
     n, p = scaled.design.shape
     if not scaled.quadratic or p < n:
         answer = exact_answer(scaled, Lam(0.0))  # refuses a loss with no minimum

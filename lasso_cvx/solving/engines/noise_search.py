@@ -15,9 +15,11 @@ import numpy as np
 from lasso_cvx.model.arrays import EPS, Vector
 from lasso_cvx.model.data_fit import bind
 from lasso_cvx.model.losses import Squared
+from lasso_cvx.model.scaled import Scaled
+from lasso_cvx.model.strength import Lam, Strength
 from lasso_cvx.optimality.points import Points
 from lasso_cvx.solving.engines.active_set import ActiveSet
-from lasso_cvx.solving.engines.base import Refiner, Result
+from lasso_cvx.solving.engines.base import Refiner, Result, Solver
 from lasso_cvx.solving.engines.bracketing import next_lam
 from lasso_cvx.solving.engines.gram_factor import GramFactor, kernel_table
 from lasso_cvx.solving.engines.kernels import LINEAR, SHIFT
@@ -31,18 +33,21 @@ PERFECT = 1e-11  # residuals this small are rounding
 BALANCED = 1e-13  # the relative error of lam * sigma that is left, and so about the relative gap
 
 
+def as_squares(scaled: Scaled) -> Scaled:
+    """The same problem under squared loss, which has the same fits at other lams."""
+    sigma = scaled.null_objective
+    fit = bind(Squared(), scaled.y, scaled.w)
+    return replace(
+        scaled, data_fit=fit, null_objective=0.5 * sigma**2, null_correlation=sigma * scaled.null_correlation
+    )
+
+
 class SquaredView(WorkingSet):
     """The same columns under squared loss. The Gram factor stays the owner's, and so outlives the view."""
 
     def __init__(self, owner: WorkingSet) -> None:
         vars(self).update(vars(owner))
-        scaled, sigma = owner.scaled, owner.scaled.null_objective
-        self.scaled = replace(
-            scaled,
-            data_fit=bind(Squared(), scaled.y, scaled.w),
-            null_objective=0.5 * sigma**2,
-            null_correlation=sigma * scaled.null_correlation,
-        )
+        self.scaled = as_squares(owner.scaled)
         self.owner, self.hessian, self.trend = owner, None, None
 
     def gram_factor(self) -> GramFactor:
@@ -88,6 +93,29 @@ class NoiseSearch(Refiner):
         search = _Search(view, self.engines_for(view, lams[:1]), start, external)
         found, converged = zip(*(search.run(float(lam)) for lam in lams))
         return Result(Points.stack(found), search.count, np.array(converged))
+
+
+class ThroughSquares(Solver):
+    """A solver of squared loss, as one of the square-root loss."""
+
+    def __init__(self, solver: Solver) -> None:
+        self.solver, self.name = solver, solver.name
+
+    def solve(self, working: WorkingSet, strength: Strength) -> Result:
+        if not strength.budget:
+            search = NoiseSearch(lambda view, lams: [_FromCold(self.solver)])
+            return search.solve(working, strength.values, working.last, False)
+        view = SquaredView(working)
+        found = self.solver.solve(view, strength)
+        return found._replace(points=view.for_root(found.points))
+
+
+class _FromCold(Refiner):
+    def __init__(self, solver: Solver) -> None:
+        self.solver = solver
+
+    def solve(self, working: WorkingSet, lams: Vector, start: Points, external: bool) -> Result:
+        return self.solver.solve(working, Lam(lams))
 
 
 class _Search:

@@ -15,6 +15,7 @@ from lasso_cvx.solving.engines.base import Solver
 from lasso_cvx.solving.engines.cone_program import ConeProgram
 from lasso_cvx.solving.engines.cvxpy_subproblem import CvxpySubproblem, formulation_size
 from lasso_cvx.solving.engines.interior import InteriorPoint
+from lasso_cvx.solving.engines.noise_search import ThroughSquares, as_squares
 from lasso_cvx.solving.engines.unpolished import Unpolished
 from lasso_cvx.solving.engines.working_set import WorkingSet
 from lasso_cvx.solving.plan.columns import SHORT_PATH
@@ -85,6 +86,8 @@ def routes(scaled: Scaled, strength: Strength, names: list[str], tol: float) -> 
         bordered = []  # it goes first, or after CVXPY's first
     if interior:  # full damping holds back the fit to columns that only just count as independent
         found.append(graded._replace(solver=InteriorPoint(damping=1e-4), only_above=1e-6))
+    if ACTIVE_SET in names and scaled.data_fit.root_mean_square and _suits_interior(as_squares(scaled)):
+        found.append(graded._replace(solver=ThroughSquares(InteriorPoint())))
     return found
 
 
