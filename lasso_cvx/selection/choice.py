@@ -16,7 +16,7 @@ from lasso_cvx.model.ownership import owned
 from lasso_cvx.model.problem import Problem
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.selection.comparable import naming, require_comparable
-from lasso_cvx.selection.criteria import Gcv, Information
+from lasso_cvx.selection.criteria import by_formula
 from lasso_cvx.selection.cross_validation import CrossValidation
 from lasso_cvx.selection.exchangeable import require_exchangeable
 from lasso_cvx.selection.folds import Folds, make_folds
@@ -94,7 +94,8 @@ def select(
     prepared = (
         _prepare_each(problem) if isinstance(problem, Mapping) else {None: prepare(problem, several=True)}
     )
-    _check(criterion, rule, groups, score, sigma, all(scaled.quadratic for scaled in prepared.values()))
+    squared = all(scaled.quadratic or scaled.data_fit.root_mean_square for scaled in prepared.values())
+    _check(criterion, rule, groups, score, sigma, squared)
     if several:
         require_comparable(prepared, criterion, score is not None)
     sigma = None if sigma is None else as_number(sigma, "sigma", positive=True)
@@ -187,7 +188,7 @@ class _Chooser:
             scorer = stein = Stein(scaled, sigma)
             grids = {"ts": stein.budgets} if all(value is None for value in grids.values()) else grids
         else:
-            scorer = Gcv(scaled) if self.criterion == "gcv" else Information(scaled, self.criterion, sigma)
+            scorer = by_formula(scaled, self.criterion, sigma)
 
         if isinstance(lams, str):
             path = solve_path(problem, **grids, solver=solver, tol=tol)

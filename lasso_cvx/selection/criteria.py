@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+
 import numpy as np
 
 from lasso_cvx.errors import InputError
@@ -9,8 +11,9 @@ from lasso_cvx.model.arrays import Vector
 from lasso_cvx.model.scaled import Scaled
 from lasso_cvx.reference.baselines import regress, usable_columns
 from lasso_cvx.selection.freedom import MAX_FREE, degrees_of_freedom
-from lasso_cvx.selection.scores import Scores
+from lasso_cvx.selection.scores import Criterion, Scores
 from lasso_cvx.solving.path import Path
+from lasso_cvx.solving.preparation import prepare
 
 
 def mean_losses(path: Path) -> Vector:
@@ -102,6 +105,27 @@ class Information:
             room = 1 - (df * (2 if scaled.loss.binary else 1) + scaled.intercept) / n
             price = np.divide(price, room, out=np.full(len(path), np.inf), where=room > 0)
         return Scores(deviance + price, 0.01, (deviance + price) / (2 * n), df=df)
+
+
+class OfSquareRoot:
+    """A criterion for squared loss, on a square-root path, whose fits are the same at other lams."""
+
+    def __init__(self, criterion: Criterion) -> None:
+        self.criterion = criterion
+
+    def __call__(self, path: Path, known: Scores | None = None) -> Scores:
+        noise, squared = mean_losses(path), copy.copy(path)
+        squared.lams = path.lams * noise
+        squared.objectives = noise**2 / 2 + (squared.lams * path.ts if path.over == "lam" else 0)
+        scores = self.criterion(squared, known)
+        return scores._replace(risks=np.sqrt(2 * scores.risks), least_loss=np.sqrt(2 * scores.least_loss))
+
+
+def by_formula(scaled: Scaled, name: str, sigma: float | None) -> Criterion:
+    """GCV, AIC or BIC."""
+    if scaled.data_fit.root_mean_square:
+        return OfSquareRoot(by_formula(prepare(scaled.problem.replace(loss=None)), name, sigma))
+    return Gcv(scaled) if name == "gcv" else Information(scaled, name, sigma)
 
 
 def least_squares_noise(scaled: Scaled) -> float | None:

@@ -117,3 +117,15 @@ def test_a_perfect_fit_of_many_rows_needs_no_other_engine():
     X, y = data(200, 600)
     fit = lc.solve(lc.Problem(X, y, loss=SquareRoot(), lam=1e-3))
     assert fit.certificate.relative_gap < 1e-11 and set(fit.steps["engine"]) == {"NOISE_SEARCH"}
+
+
+@pytest.mark.parametrize("criterion", ["gcv", "aic", "bic"])
+def test_criteria_score_its_fits_as_the_lassos_that_they_are(criterion):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 8))
+    y, penalty = 5 * X[:, 0] + 3 * rng.normal(size=60), lc.penalties.ElasticNet(0.5)
+    root = lc.select(lc.Problem(X, y, loss=SquareRoot(), penalty=penalty), criterion, lams=20)
+    lams = root.path.lams * (y[:, None] - root.path.predict(X)).std(0)
+    assert root.scores == pytest.approx(
+        lc.select(lc.Problem(X, y, penalty=penalty), criterion, lams=lams).scores
+    )
