@@ -82,7 +82,7 @@ def test_compiled_code_is_loaded_from_disk_by_the_next_process():
         from lasso_cvx.solving.engines import kernels
         stats = [f.stats for f in vars(kernels).values() if numba.extending.is_jitted(f)]
         print(sum(len(s.cache_hits) for s in stats) > 0, sum(len(s.cache_misses) for s in stats))
-        print(sorted({"matplotlib", "sklearn"} & set(sys.modules)))
+        print(sorted({"matplotlib", "scipy.optimize", "sklearn"} & set(sys.modules)))
     """
     lc.solve(lc.lasso(np.eye(5), np.arange(5.0), lam=0.1))
     assert run("-c", dedent(script), cwd=PACKAGE.parent) == "True 0\n[]\n"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from lasso_cvx.model.arrays import EPS, Vector
 from lasso_cvx.model.graph import Graph
@@ -59,4 +59,4 @@ def _settle(residual: Callable[[float], float], guess: float) -> None:
     step = -2 * first
     while known(guess + step) * first > 0:
         step *= 4
-    residual(brentq(known, guess, guess + step, xtol=EPS, disp=False))
+    residual(scipy.optimize.brentq(known, guess, guess + step, xtol=EPS, disp=False))
