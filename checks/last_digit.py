@@ -23,14 +23,31 @@ class Exhibit(NamedTuple):
     dy: np.ndarray
 
 
-def explain(X, y, coef, intercept=0.0, *, lam=None, t=None, multiplier=0.0, hint=None, **options):
-    """The best `Exhibit` found. The options are those of `fenchel.Model`."""
-    model = fenchel.Model(X, y, **options)
-    weights = options.get("sample_weight")
+def _digits(model, X, y, weights):
+    """One unit in the last place of each entry of [X y], in the rows that count."""
     data = np.column_stack([X.toarray() if sp.issparse(X) else X, y]).astype(float)
     data = data if weights is None else data[np.asarray(weights) > 0]
     digit = np.spacing(np.abs(data)) * (data != 0)
     digit[:, -1] *= not model.linked  # labels and counts are exact
+    return digit
+
+
+def with_rows_fitted(model, case, coef, intercept):
+    """The model on data whose last digits are moved towards the answer, in the rows that it all but fits."""
+    digit, beta = (
+        _digits(model, case.X, case.y, case.options.get("sample_weight")),
+        model.beta(coef, intercept),
+    )
+    lever, residuals = np.append(beta[model.intercept :], -1), model.y - model.loss.matrix @ beta
+    wanted = residuals * (np.abs(residuals) <= 4 * digit @ np.abs(lever))  # each moves as far as it may
+    move = np.clip(_along_rows(extended(0 * digit), digit, lever, wanted), -digit, digit)
+    return model.nudged(move[:, :-1], move[:, -1])
+
+
+def explain(X, y, coef, intercept=0.0, *, lam=None, t=None, multiplier=0.0, hint=None, **options):
+    """The best `Exhibit` found. The options are those of `fenchel.Model`."""
+    model = fenchel.Model(X, y, **options)
+    digit = _digits(model, X, y, options.get("sample_weight"))
     beta, hint, found = model.beta(coef, intercept), hint or {}, []
     given = {"lam": lam, "t": t, "multiplier": multiplier}
 

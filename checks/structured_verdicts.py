@@ -11,9 +11,8 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from checks import fenchel, textbook, verdicts
+from checks import fenchel, last_digit, textbook, verdicts
 from checks.fenchel_terms import Norms
-from checks.precision import extended
 
 MATCHES = "matches Clarabel"
 TOLERANCE = 1e-6
@@ -26,21 +25,12 @@ def verdict(case, fit):
         if proved != "unconfirmed":
             return proved
     strength = {"t": fit.t} if fit.problem.lam is None else {"lam": fit.lam}
-    found = ByHand(case, **strength).judge(fit.coef, fit.intercept)
-    return "to the last digit" if found == "false optimal" and _interpolates(case, fit) else found
-
-
-def _interpolates(case, fit):
-    """Whether an unpenalised fit is feasible, and perfect for data within one unit in the last place."""
-    if case.base.formula["loss"] in ("logistic", "poisson") or fit.problem.lam != 0:
-        return False
-    X, y = sp.csr_array(case.base.X).toarray(), case.base.y
-    residuals = extended(y) - extended(X) @ extended(fit.coef) - fit.intercept
-    room = np.spacing(np.abs(y)) + np.spacing(np.abs(X)) @ np.abs(fit.coef)
-    judge, weights = ByHand(case), case.base.options.get("sample_weight")
-    counted = slice(None) if weights is None else weights > 0
-    feasible = judge.measure(judge.model.beta(fit.coef, fit.intercept))[1] <= TOLERANCE
-    return feasible and (np.abs(residuals.astype(float)) <= room)[counted].all()
+    judge = ByHand(case, **strength)
+    if (found := judge.judge(fit.coef, fit.intercept)) != "false optimal":
+        return found
+    # At a corner of the loss, the data's last digit shows in the objective. So judge again, from scratch.
+    judge.model = last_digit.with_rows_fitted(judge.model, case.base, fit.coef, fit.intercept)
+    return "to the last digit" if judge.judge(fit.coef, fit.intercept) in ("within 1e-6", MATCHES) else found
 
 
 class ByHand:
