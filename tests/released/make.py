@@ -49,6 +49,15 @@ PROBLEMS = {
     "quantile": posed(loss=losses.Quantile(0.3)),
     "square root": posed(loss=losses.SquareRoot()),
     "edges": posed(penalty=penalties.Fused([("a", "c"), ("b", "c"), ("c", "d")])),
+    "slope": posed(penalty=penalties.Slope([4, 3, 2, 1])),
+    "overlapping": posed(penalty=penalties.OverlappingGroup([["a", "b"], ["b", "c", "d"]])),
+    "mcp": posed(penalty=penalties.MCP(2.5)),
+    "limit": lc.lasso(X, y, max_loss=1.0),
+    "hinge": lc.Problem(X, classes, loss=losses.Hinge(), penalty=penalties.Bridge(2), lam=0.1),
+    "cox": lc.Problem(
+        X, np.c_[np.exp(-y), counts > 1], loss=losses.Cox(), row_data={"strata": counts % 2}, lam=0.1
+    ),
+    "multi-task": lc.Problem(X, np.c_[y, counts], penalty=penalties.MultiTask(), lam=0.1),
     "labelled": posed(constraints=constraints.Bounds(upper={"a": 1})),
 }
 
@@ -63,7 +72,13 @@ def used(result):
 
 
 def of_solution(fit):
-    figures = {"intercept": fit.intercept, "lam": fit.lam, "t": fit.t, "s": fit.s, "unique": fit.unique}
+    figures = {
+        "intercept": np.asarray(fit.intercept).tolist(),
+        "lam": fit.lam,
+        "t": fit.t,
+        "s": fit.s,
+        "unique": fit.unique,
+    }
     return figures | {
         "coef": fit.coef.tolist(),
         "predict": fit.predict(X[:3]).tolist(),

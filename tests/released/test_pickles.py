@@ -37,14 +37,18 @@ def assert_close(found, expected):
 
 
 def assert_solution(fit, expected):
-    for name in ("coef", "intercept", "lam", "t", "s"):
+    for name in ("coef", "intercept", "lam", "t"):
         assert_close(getattr(fit, name), expected[name])
-    assert fit.unique == expected["unique"]
+    assert fit.s == pytest.approx(expected["s"], rel=1e-6, abs=1e-8) and fit.unique == expected["unique"]
     assert_close(fit.predict(X[:3]), expected["predict"])
-    assert_close(fit.to_frame()["coef"], expected["coef"])
-    assert_close(fit.certificate.to_frame()["coef"], expected["coef"])
-    assert fit.certificate.dual.shape == (30,) and fit.certificate.multipliers is not None
-    assert fit.certificate and all("optimal" in text for text in (repr(fit), repr(fit.certificate)))
+    one, verdict = fit.problem.responses == 1, "optimal" if fit.problem.convex else "stationary"
+    assert_close(fit.to_frame()["coef"] if one else fit.to_frame(), expected["coef"])
+    assert_close(fit.certificate.to_frame()["coef"], np.ravel(expected["coef"]))
+    if fit.problem.convex:
+        assert fit.certificate.dual.shape == fit.predict(X).shape and fit.certificate.multipliers is not None
+    assert fit.certificate.verdict == verdict and all(
+        verdict in repr(each) for each in (fit, fit.certificate)
+    )
 
 
 def assert_path(path, expected):
@@ -73,7 +77,7 @@ def test_a_solution_is_whole(place, expected):
     for fit in opened(*place):
         assert_solution(fit, expected)
         assert list(fit.steps.engine) == expected.get("engines", [])  # 0.1.0 kept no steps
-    assert lc.certify(fit.problem, fit)
+    assert lc.certify(fit.problem, fit).verdict == fit.certificate.verdict
 
 
 @each("paths")
