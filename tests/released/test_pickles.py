@@ -39,7 +39,8 @@ def assert_close(found, expected):
 def assert_solution(fit, expected):
     for name in ("coef", "intercept", "lam", "t"):
         assert_close(getattr(fit, name), expected[name])
-    assert fit.s == pytest.approx(expected["s"], rel=1e-6, abs=1e-8) and fit.unique == expected["unique"]
+    assert_close(np.array(fit.s, float), np.array(expected["s"], float))  # None becomes NaN
+    assert fit.unique == expected["unique"]
     assert_close(fit.predict(X[:3]), expected["predict"])
     one, verdict = fit.problem.responses == 1, "optimal" if fit.problem.convex else "stationary"
     assert_close(fit.to_frame()["coef"] if one else fit.to_frame(), expected["coef"])
