@@ -25,6 +25,14 @@ CASES = {
     "poisson": (COUNTS, {"offset": OFFSET + 10, "loss": losses.Poisson()}),
     "shared offset": (COUNTS, {"offset": OFFSET[:, 0], "loss": losses.Poisson()}),
     "row data": (Y, {"row_data": {"sd": np.linspace(1, 2, 60)}, "loss": noisy, "offset": OFFSET}),
+    "linear": (
+        Y,
+        {
+            "constraints": lc.constraints.Linear(
+                [[1, 0, 0, 1, 1, 0], [1, 0, 0, 0, 0, -1]], [0, -np.inf], [0, 0.1]
+            )
+        },
+    ),
     "mcp": (Y, {"penalty": penalties.MCP()}),
     "scad": (COUNTS, {"penalty": penalties.SCAD(8), "loss": losses.Poisson()}),
 }
@@ -74,3 +82,13 @@ def test_basis_pursuit_recovers_shared_rows():
     fit = lc.solve(problem)
     assert fit.certificate.relative_gap <= 1e-10 and lc.certify(problem, truth)
     assert_allclose(fit.coef, truth, atol=1e-10)
+
+
+def test_a_linear_constraint_holds_for_each_class():
+    zero_sum = lc.constraints.Linear(np.ones(6), 0, 0)
+    terms = {"loss": losses.Multinomial(), "penalty": penalties.MultiTask(), "constraints": zero_sum}
+    problem = lc.Problem(RNG.normal(size=(60, 6)) + SIGNAL.repeat(2, 1), Y.argmax(1), lam=0.05, **terms)
+    fit = lc.solve(problem, "ACTIVE_SET")
+    assert fit.certificate.relative_gap <= 1e-10 and fit.coef.any()
+    assert_allclose(fit.coef.sum(0), 0, atol=1e-12)
+    assert lc.to_cvxpy(problem).problem.solve("CLARABEL") == pytest.approx(fit.objective, rel=1e-6)

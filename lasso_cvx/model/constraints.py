@@ -74,6 +74,8 @@ class Linear(OwnsFields, Constraint):
     Labelled limits are matched to the index of A.
     """
 
+    takes_matrix = True
+
     A: Any
     lower: Any = None
     upper: Any = None

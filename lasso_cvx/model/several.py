@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import EPS, Indices, Vector, as_floats, require_finite
@@ -21,6 +22,7 @@ from lasso_cvx.model.data_fit import DataFit, bind
 from lasso_cvx.model.data_fit.several import SoftmaxFit, SquaresFit
 from lasso_cvx.model.design import Conditioned, Design, condition
 from lasso_cvx.model.kronecker import KroneckerDesign
+from lasso_cvx.model.linear import LinearTerm
 from lasso_cvx.model.losses import Response
 from lasso_cvx.model.losses.multinomial import Softmax
 from lasso_cvx.model.losses.shifted import shifted
@@ -147,6 +149,7 @@ def _regulariser(problem: Statement, sd: Vector) -> Regulariser:
         whole += Regulariser(
             0 * whole.l1,
             box=own.box and (spread(own.box[0], -np.inf), spread(own.box[1], np.inf)),
+            linear=own.linear and _for_each_response(own.linear, K, problem.fit_intercept),
             restrictions=tuple(replace(f, factor=np.ones(len(whole.l1))) for f in own.restrictions),
         )
     functions, restrictions = (
@@ -154,6 +157,13 @@ def _regulariser(problem: Statement, sd: Vector) -> Regulariser:
         for given in (whole.functions, whole.restrictions)
     )
     return replace(whole, functions=functions, restrictions=restrictions)
+
+
+def _for_each_response(rows: LinearTerm, K: int, intercepts: bool) -> LinearTerm:
+    """The same rows on each column of the coefficients."""
+    padded = sp.hstack([rows.matrix, sp.csr_array((rows.matrix.shape[0], int(intercepts)))])
+    matrix = sp.csr_array(sp.kron(padded, sp.eye_array(K), format="csr"))
+    return LinearTerm(matrix, rows.lower.repeat(K), rows.upper.repeat(K), rows.cost.repeat(K))
 
 
 @dataclass(frozen=True)

@@ -193,7 +193,7 @@ def _check_matrix_terms(problem: Statement) -> None:
         if not term.takes_matrix:
             raise InputError(
                 f"{term!r} is defined for a vector of coefficients, but with several responses they are a "
-                "matrix. Use MultiTask(), an entrywise penalty, Bounds, or a CVXPY function of the matrix."
+                "matrix. Use MultiTask(), an entrywise penalty, or a CVXPY function of the matrix."
             )
     check_user_loss(problem)
     if isinstance(problem.penalty, L1 | ElasticNet | MultiTask) and not problem.constraints:
