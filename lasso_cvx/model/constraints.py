@@ -10,10 +10,11 @@ import scipy.sparse as sp
 
 from lasso_cvx.errors import InputError
 from lasso_cvx.model.arrays import Names, Vector, as_floats, operator_matrix, per_column
+from lasso_cvx.model.function import Function
 from lasso_cvx.model.labels import Labelled, in_order
 from lasso_cvx.model.linear import LinearTerm
 from lasso_cvx.model.ownership import OwnsFields
-from lasso_cvx.model.regulariser import Function, Regulariser
+from lasso_cvx.model.regulariser import Regulariser
 
 __all__ = ["Bounds", "Constraint", "FunctionConstraint", "Linear", "LinearTerm", "Regulariser"]
 

@@ -17,27 +17,15 @@ import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Mask, Vector
 from lasso_cvx.model.expressions import COMPILING, number_at
+from lasso_cvx.model.function import Function
 from lasso_cvx.model.linear import LinearTerm, between
-from lasso_cvx.model.own_variables import OwnTerms, attach, own_terms
+from lasso_cvx.model.own_variables import OwnTerms, own_terms
 from lasso_cvx.model.prox_terms import ConcaveTerm, ProxTerm, Term
 
 
 def soft(v: Vector, threshold: Any) -> Vector:
     """Soft thresholding."""
     return v - np.minimum(np.maximum(v, -threshold), threshold)
-
-
-@dataclass(frozen=True, eq=False)
-class Function:
-    """weight * function(factor * x): a penalty or constraint that is known only through CVXPY."""
-
-    function: Callable[[cp.Expression], Any]
-    factor: Vector
-    weight: float = 1.0
-
-    def __call__(self, x: cp.Expression) -> Any:
-        result = attach(self.function(x if (self.factor == 1).all() else cp.multiply(self.factor, x)))
-        return result if self.weight == 1 else self.weight * result
 
 
 @dataclass(frozen=True, eq=False)

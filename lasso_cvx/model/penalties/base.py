@@ -17,8 +17,9 @@ from lasso_cvx.model.arrays import (
     as_number,
     categories,
 )
+from lasso_cvx.model.function import Function
 from lasso_cvx.model.labels import in_order
-from lasso_cvx.model.regulariser import Function, Regulariser
+from lasso_cvx.model.regulariser import Regulariser
 
 
 class Columns(NamedTuple):

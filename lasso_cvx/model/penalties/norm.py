@@ -16,9 +16,10 @@ from lasso_cvx.model.arrays import (
     Mask,
     Vector,
 )
+from lasso_cvx.model.function import Function
 from lasso_cvx.model.penalties.base import Columns, Penalty, group_labels
 from lasso_cvx.model.prox_terms import Proximal, ProxTerm, Roots
-from lasso_cvx.model.regulariser import Function, Regulariser
+from lasso_cvx.model.regulariser import Regulariser
 
 MAX_BLOCK = 3000  # non-zeros in one block, whose Jacobian is a dense matrix
 

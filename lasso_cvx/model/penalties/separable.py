@@ -13,9 +13,10 @@ from lasso_cvx.model.arrays import (
     Mask,
     Vector,
 )
+from lasso_cvx.model.function import Function
 from lasso_cvx.model.penalties.base import Columns, Penalty
 from lasso_cvx.model.prox_terms import Proximal, ProxTerm
-from lasso_cvx.model.regulariser import Function, Regulariser
+from lasso_cvx.model.regulariser import Regulariser
 
 
 class Separable(Penalty):

@@ -8,6 +8,7 @@ import numpy as np
 
 from lasso_cvx.model.arrays import Indices, Vector
 from lasso_cvx.model.compiled import compiled
+from lasso_cvx.solving.engines.kernels import dot
 
 # The rows of the table, which has a column for each entry. Errors count in units of 1 / PRECISION.
 # In each block, diag(DIAGONAL) + RAY RAY' is E, the inverse of the Hessian as it was last factorised.
@@ -89,14 +90,6 @@ def penalty_change(table: Vector, ends: Indices, start: Vector, x: Vector) -> fl
             total += table[L1, j] * (abs(x[j]) - abs(start[j])) + 0.5 * table[RIDGE, j] * squares
         if difference != 0:
             total += difference / (np.sqrt(old) + np.sqrt(new))
-    return total
-
-
-@compiled
-def dot(left: Vector, right: Vector) -> float:
-    total = 0.0
-    for i in range(len(left)):
-        total += left[i] * right[i]
     return total
 
 
