@@ -72,7 +72,8 @@ class WorkingSet:
     def _most(self) -> int:
         """The most columns that it holds without taking all."""
         n, p = self.scaled.design.shape
-        return p // 2 if p <= min(n / 4, NARROW) else p - 1
+        tall = n >= (p if self.scaled.design.sparse else 4 * p)  # sparse columns need no Gram matrix
+        return p // 2 if tall and p <= NARROW else p - 1
 
     def add(self, new: Indices | None = None) -> None:
         """Add columns, with the rest of their blocks. None adds all."""
